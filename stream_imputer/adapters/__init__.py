@@ -1,0 +1,1 @@
+"""The outside world: Kafka, files, pipes and Prometheus."""

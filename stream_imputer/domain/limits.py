@@ -1,0 +1,8 @@
+"""Limits set well above real use. Input past one is refused, so that junk cannot exhaust memory."""
+
+MAX_MESSAGE_BYTES = 65_536
+MAX_ID_LENGTH = 256
+MAX_LISTED_GAUGES = 20_000
+MAX_UNLISTED_GAUGES = 5_000
+MAX_EARLY_READINGS = 2_000_000
+MAX_READINGS_PER_INTERVAL = 2_000

@@ -1,0 +1,78 @@
+"""What the user declares: how gauges report, where the fields are, and how long to wait."""
+
+from collections.abc import Mapping
+from dataclasses import dataclass, field
+from typing import Literal
+
+from stream_imputer.domain.time import DAY_MS, LONGEST_SILENCE_MS, MINUTE_MS, WINDOW_STEPS
+
+Kind = Literal["depth", "rate", "counter", "tips"]
+Unit = Literal["mm", "in", "tips"]
+
+DEFAULT_TIP_MM = 0.2
+MM_PER_INCH = 25.4
+DEFAULT_SENTINELS = (-99.0, -99.9, -99.99, -999.0, -999.9, -6999.0, -7999.0, -9999.0, -9999.9, -99999.0, -999999.0)
+
+
+@dataclass(frozen=True)
+class Telemetry:
+    """How one gauge reports. None means that the user did not say."""
+
+    kind: Kind = "depth"
+    unit: Unit | None = None
+    tip_mm: float | None = None
+    stamp: Literal["end", "start"] = "end"
+    timezone: str | None = None
+    dry_silence_ms: int | None = None
+    sentinels: tuple[float, ...] = DEFAULT_SENTINELS
+    wrap: float | None = None
+    daily_reset_ms: int | None = None
+    """When a daily counter returns to zero, after midnight in `timezone`."""
+    out_of_service: tuple[tuple[int, int], ...] = ()
+    retired_ms: int | None = None
+
+    @property
+    def counts_tips(self) -> bool:
+        if self.unit is not None:
+            return self.unit == "tips"
+        return self.kind == "tips" or (self.kind == "counter" and self.tip_mm is not None)
+
+    @property
+    def mm_per_unit(self) -> float:
+        if self.counts_tips:
+            return self.tip_mm or DEFAULT_TIP_MM
+        return MM_PER_INCH if self.unit == "in" else 1.0
+
+    @property
+    def dry_for_ms(self) -> int:
+        """The longest silence that means no rain. A tip log writes nothing while it is dry."""
+        if self.dry_silence_ms is None:
+            return LONGEST_SILENCE_MS if self.kind == "tips" else 0
+        return min(self.dry_silence_ms, LONGEST_SILENCE_MS)
+
+
+@dataclass(frozen=True)
+class Layout:
+    """Where the fields are: column names in a file, or field names (dotted if nested) in a message."""
+
+    station_column: str | None = None
+    time_column: str | None = None
+    value_column: str | None = None
+    date_order: Literal["dmy", "mdy"] | None = None
+    decimal: Literal[".", ","] | None = None
+
+
+@dataclass(frozen=True)
+class Settings:
+    """Everything beside the model and the readings that a record depends on."""
+
+    step_ms: int | None = None
+    layout: Layout = Layout()
+    telemetry: Telemetry = Telemetry()
+    gauges: Mapping[str, Telemetry] = field(default_factory=dict)
+    lookahead: int = WINDOW_STEPS
+    grace_ms: int = 2 * MINUTE_MS
+    horizon_ms: int = 7 * DAY_MS
+
+    def telemetry_of(self, station: str) -> Telemetry:
+        return self.gauges.get(station, self.telemetry)

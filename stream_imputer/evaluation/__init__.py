@@ -1,0 +1,1 @@
+"""Backtests, network analysis and their reports."""

@@ -1,0 +1,1 @@
+"""Methods that estimate a missing depth, and the model folder that stores them."""

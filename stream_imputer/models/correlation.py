@@ -1,0 +1,68 @@
+"""Learns which gauges rain together."""
+
+import numpy as np
+
+from stream_imputer.domain.arrays import Floats
+from stream_imputer.domain.network import NEIGHBOURS, Decay, Network
+from stream_imputer.domain.stations import Stations
+from stream_imputer.domain.time import Grid
+
+_BLOCK = 512
+_PRIOR_WET_STEPS = 20
+"""Distance counts as much as this many wet steps of shared history."""
+_WEAKEST = 0.02
+
+
+def learn_network(depth_mm: Floats, stations: Stations, grid: Grid, tip_mm: float) -> Network:
+    """From `gauges x steps` depths, NaN where missing. Pairs that share little rain lean on their distance."""
+    present = (~np.isnan(depth_mm)).astype(np.float32)
+    root = np.sqrt(np.nan_to_num(depth_mm), dtype=np.float32)
+    everyone = np.arange(len(stations))
+    blocks = [everyone[start : start + _BLOCK] for start in range(0, len(stations), _BLOCK)]
+    wet = root.any(axis=0)
+    rainy = root[:, wet], present[:, wet]
+
+    neighbours = np.full((len(stations), NEIGHBOURS), -1, np.int32)
+    correlation = np.zeros(neighbours.shape)
+    decay = None
+    for block in blocks:
+        measured, wet_steps = _correlate(slice(block[0], block[-1] + 1), present, *rainy)
+        wet_steps[np.arange(len(block)), block] = 0
+        distance_km = stations.distance_km(block[:, None], everyone)
+        decay = decay or _fit_decay(distance_km, measured, wet_steps, grid)
+        expected = np.nan_to_num(decay.at(distance_km), nan=decay.peak / 2)
+        blended = (wet_steps * measured + _PRIOR_WET_STEPS * expected) / (wet_steps + _PRIOR_WET_STEPS)
+        blended[np.arange(len(block)), block] = -1
+        best = np.argsort(-blended, axis=1, kind="stable")[:, :NEIGHBOURS]
+        strength = np.take_along_axis(blended, best, axis=1)
+        neighbours[block, : best.shape[1]] = np.where(strength > _WEAKEST, best, -1)
+        correlation[block, : best.shape[1]] = np.where(strength > _WEAKEST, strength, 0)
+    with np.errstate(invalid="ignore"):
+        mean_mm = np.nansum(depth_mm, axis=1, dtype=np.float64) / present.sum(axis=1)
+    return Network(stations, grid, tip_mm, decay or Decay.typical(grid), neighbours, correlation, mean_mm)
+
+
+def _correlate(block: slice, present: Floats, root: Floats, rainy_present: Floats) -> tuple[Floats, Floats]:
+    """Pearson correlation of a block of gauges with all, over the steps that each pair shares, and its wet steps."""
+    square, wet = root * root, (root > 0).astype(np.float32)
+    shared = (present[block] @ present.T).astype(np.float64)
+    own_sum, other_sum = root[block] @ rainy_present.T, rainy_present[block] @ root.T
+    with np.errstate(invalid="ignore", divide="ignore"):
+        covariance = root[block] @ root.T - own_sum * other_sum / shared
+        own_variance = square[block] @ rainy_present.T - own_sum**2 / shared
+        other_variance = rainy_present[block] @ square.T - other_sum**2 / shared
+        measured = covariance / np.sqrt(own_variance * other_variance)
+    wet_steps = np.minimum(wet[block] @ rainy_present.T, rainy_present[block] @ wet.T)
+    known = np.isfinite(measured)
+    return np.where(known, measured.clip(-1, 1), 0), np.where(known, wet_steps, 0)
+
+
+def _fit_decay(distance_km: Floats, correlation: Floats, wet_steps: Floats, grid: Grid) -> Decay:
+    typical = Decay.typical(grid)
+    usable = (wet_steps >= 2 * _PRIOR_WET_STEPS) & (correlation > 0.1) & np.isfinite(distance_km)
+    distance_km, correlation = distance_km[usable], correlation[usable]
+    if len(distance_km) < 12 or np.ptp(distance_km) < 0.1:
+        return typical
+    slope, intercept = np.polyfit(distance_km, np.log(correlation), 1, w=correlation)
+    range_km = -1 / min(slope, -0.1 / typical.range_km)
+    return Decay(float(min(np.exp(intercept), 0.98)), float(range_km))

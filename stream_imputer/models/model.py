@@ -1,0 +1,65 @@
+"""A fitted method together with its network: what a model folder holds."""
+
+import hashlib
+from dataclasses import dataclass
+from typing import Self
+
+import msgspec
+import numpy as np
+
+from stream_imputer.domain.arrays import Array
+from stream_imputer.domain.network import Network
+from stream_imputer.domain.stations import Stations
+from stream_imputer.models.interface import Estimator
+from stream_imputer.models.options import Options
+from stream_imputer.models.registry import estimator_class
+
+Scores = dict[str, dict[str, dict[str, float]]]
+"""Held-out scores: case, then method, then the score's name."""
+
+
+@dataclass(frozen=True)
+class Model:
+    estimator: Estimator
+    content_hash: str
+    scores: Scores
+
+    @classmethod
+    def of(cls, estimator: Estimator, scores: Scores | None = None) -> Self:
+        network = estimator.network
+        facts = (estimator.options, network.stations.names, network.grid, network.tip_mm, network.decay)
+        digest = hashlib.sha256(msgspec.json.encode(facts))
+        for name, array in sorted({**network_arrays(network), **estimator.arrays}.items()):
+            digest.update(name.encode() + np.ascontiguousarray(array).tobytes())
+        return cls(estimator, digest.hexdigest()[:12], scores or {})
+
+    @classmethod
+    def interpolating(cls, network: Network) -> Self:
+        """The model for a network with too little history to learn from."""
+        return cls.of(estimator_class("idw")(network, Options(method="idw"), {}))
+
+    @property
+    def network(self) -> Network:
+        return self.estimator.network
+
+    @property
+    def method(self) -> str:
+        return self.estimator.options.method
+
+    def serving(self, stations: Stations) -> "Model":
+        """The same model, also serving gauges that joined after training."""
+        own = self.estimator
+        return Model(
+            type(own)(own.network.joined_by(stations), own.options, own.arrays), self.content_hash, self.scores
+        )
+
+
+def network_arrays(network: Network) -> dict[str, Array]:
+    return {
+        "network.lat": network.stations.lat,
+        "network.lon": network.stations.lon,
+        "network.elevation_m": network.stations.elevation_m,
+        "network.neighbours": network.neighbours,
+        "network.correlation": network.correlation,
+        "network.mean_mm": network.mean_mm,
+    }

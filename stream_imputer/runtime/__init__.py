@@ -1,0 +1,1 @@
+"""What drives the engine: the daemon loop, replay and file backfill."""
