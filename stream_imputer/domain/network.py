@@ -25,7 +25,7 @@ class Decay:
         return cls(0.85, 15 * (grid.step_ms / (10 * MINUTE_MS)) ** 0.45)
 
     def at(self, distance_km: Floats) -> Floats:
-        return self.peak * np.exp(-distance_km / self.range_km)
+        return np.asarray(self.peak * np.exp(-distance_km / self.range_km))
 
 
 @dataclass(frozen=True)

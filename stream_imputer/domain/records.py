@@ -6,8 +6,6 @@ from enum import IntEnum, IntFlag, auto
 from functools import cache
 from typing import Self
 
-import numpy as np
-
 from stream_imputer.domain.arrays import Bools, Floats, Ints
 
 
@@ -74,5 +72,7 @@ class Records:
         return len(self.gauge)
 
     def __getitem__(self, rows: Ints | Bools | slice) -> Self:
-        columns = {field.name: getattr(self, field.name) for field in fields(self)}
-        return replace(self, **{name: column[rows] for name, column in columns.items() if type(column) is np.ndarray})
+        return replace(self, **{name: getattr(self, name)[rows] for name in _COLUMNS})
+
+
+_COLUMNS = [field.name for field in fields(Records) if field.name not in {"names", "methods", "model"}]

@@ -9,6 +9,8 @@ if TYPE_CHECKING:
     from stream_imputer.models.interface import Estimator
 
 METHODS = {
+    "forest": "forest:PooledForest",
+    "blend": "blend:Blend",
     "idw": "idw:InverseDistance",
 }
 

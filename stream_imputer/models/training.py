@@ -12,7 +12,7 @@ from stream_imputer.models.registry import estimator_class
 
 def can_learn_from(history: Scene) -> bool:
     """Whether the history holds enough rain for a learned method to beat interpolation."""
-    return len(history.depth_mm) > 1 and np.count_nonzero(history.trusted_mm() > 0) >= 300
+    return len(history.depth_mm) > 1 and int(np.count_nonzero(history.trusted_mm() > 0)) >= 300
 
 
 def fit_model(history: Scene, network: Network, options: Options, progress: Progress = unwatched) -> Model:
