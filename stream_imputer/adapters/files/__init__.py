@@ -1,0 +1,1 @@
+"""Files and pandas tables, in and out."""
