@@ -52,14 +52,15 @@ def open_delimited(path: Path, stem: str, is_heading: IsHeading) -> Table:
     def batches() -> Iterator[Batch]:
         first_line = place + 2
         for block in text.blocks(place + 1, block_size):
-            line_count = block.count("\n")
-            yield parser.parse(block, first_line, line_count)
-            first_line += line_count
+            batch, first_line = parser.parse(block, first_line)
+            yield batch
 
     return Table(str(path), stem, header, batches, rows[:place])
 
 
 class _Text:
+    """The file's lines, without the NULs that a power cut or a fixed-width export leaves."""
+
     def __init__(self, path: Path, encoding: str) -> None:
         self._path, self._encoding = path, encoding
 
@@ -69,7 +70,7 @@ class _Text:
     def _line(self, file: io.TextIOWrapper) -> str:
         if len(line := file.readline(_LONGEST_LINE)) == _LONGEST_LINE:
             raise InputError(f"{self._path} has a line of over {_LONGEST_LINE:,} characters; give a table with rows")
-        return line
+        return line.replace("\0", "")
 
     def head(self) -> list[str]:
         lines: list[str] = []
@@ -86,7 +87,7 @@ class _Text:
             for _ in range(skipped_lines):
                 self._line(file)
             while block := file.read(size):
-                parts = [block, self._line(file)]
+                parts = [block.replace("\0", ""), self._line(file)]
                 quotes = sum(part.count('"') for part in parts if '"' in part)
                 while quotes % 2 and len(parts) < 100:
                     parts.append(self._line(file))
@@ -102,7 +103,7 @@ class _Parser:
         self._path, self._separator, self._named = path, separator, named
         names = [str(column) for column in range(width)]
         self._options = (
-            pyarrow.csv.ReadOptions(column_names=names, block_size=2 * (_LONGEST_BLOCK + _LONGEST_LINE)),
+            pyarrow.csv.ReadOptions(column_names=names, block_size=max(1 << 20, 1000 * width)),
             pyarrow.csv.ParseOptions(delimiter=separator, ignore_empty_lines=False),
             pyarrow.csv.ConvertOptions(
                 column_types=dict.fromkeys(names, pa.string()),
@@ -112,14 +113,21 @@ class _Parser:
             ),
         )
 
-    def parse(self, block: str, first_line: int, line_count: int) -> Batch:
+    def parse(self, block: str, first_line: int) -> tuple[Batch, int]:
+        """The block's rows, and the number of the line after it."""
+        # Arrow's threads may drop their input last, and dropping a Python object during exit aborts the process.
+        copy = pa.BufferOutputStream()
+        copy.write(block.encode())
+        content = copy.getvalue()
+        line_count = int(np.count_nonzero(np.frombuffer(content, np.uint8) == ord("\n")))
+        end = first_line + line_count
         if '"' not in block or f'{self._separator} "' not in block:
             with suppress(pa.ArrowInvalid):
-                table = pyarrow.csv.read_csv(pa.py_buffer(block.encode()), *self._options)
+                table = pyarrow.csv.read_csv(content, *self._options)
                 columns = [column.combine_chunks() for column in table.columns]
                 if len(table) == line_count and all(extra.null_count == line_count for extra in columns[self._named :]):
-                    return Batch(columns[: self._named], np.arange(first_line, first_line + line_count))
-        return self._parse_ragged(block, first_line)
+                    return Batch(columns[: self._named], np.arange(first_line, end)), end
+        return self._parse_ragged(block, first_line), end
 
     def _parse_ragged(self, block: str, first_line: int) -> Batch:
         reader = csv.reader(io.StringIO(block), delimiter=self._separator, skipinitialspace=True)

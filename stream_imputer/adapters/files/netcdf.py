@@ -8,7 +8,7 @@ import numpy as np
 import pyarrow as pa
 from netCDF4 import Dataset
 
-from stream_imputer.adapters.files.arrow import from_numpy
+from stream_imputer.adapters.files.arrow import from_numpy, widened
 from stream_imputer.adapters.files.record_table import Block, blocks, coded, nullable
 from stream_imputer.adapters.files.table import Batch, Table, batch_rows
 from stream_imputer.domain.errors import InputError
@@ -104,7 +104,8 @@ def _append(file: Dataset, block: Block, grid: Grid) -> None:
     file["time"][rows] = block.time_ms / SECOND_MS
     file["time_bounds"][rows] = (block.time_ms[:, None] - np.array([grid.step_ms, 0])) / SECOND_MS
     for name, (kind, _, _) in _FIELDS.items():
-        file[name][rows] = block.grid(getattr(block.records, name).astype(kind), _absent(kind))
+        values = getattr(block.records, name)
+        file[name][rows] = block.grid(widened(values) if kind == "f8" else values.astype(kind), _absent(kind))
 
 
 def open_netcdf(path: Path) -> Table:

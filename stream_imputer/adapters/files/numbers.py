@@ -19,7 +19,7 @@ _GROUPED = re.compile(r"[+-]?[1-9]\d{0,2}([., '])\d{3}(?:\1\d{3})*(?!\1)(?:[.,]\
 
 
 def _tidy(text: str) -> str:
-    text = unicodedata.normalize("NFKC", text).lower().replace("\u2212", "-").strip("\0").strip()
+    text = unicodedata.normalize("NFKC", text).lower().replace("\u2212", "-").strip()
     return re.sub(r"(?<=\d) ?(?:mm|°)$", "", text)
 
 

@@ -72,7 +72,10 @@ def _open_workbook(path: Path, stem: str, is_heading: IsHeading) -> Table:
 
     try:
         with path.open("rb") as file, CalamineWorkbook.from_filelike(file) as book:
-            sheets = {name: book.get_sheet_by_name(name).to_python(skip_empty_area=False) for name in book.sheet_names}
+            sheets = {
+                name: book.get_sheet_by_name(name, load_merged_cells=False).to_python(skip_empty_area=False)
+                for name in book.sheet_names
+            }
     except CalamineError as error:
         raise InputError(f"cannot read {path} as a workbook: {error}; unpack it, or save it as CSV") from error
     tables = {name: _sheet(f"{path}, sheet {name!r}", stem, rows, is_heading) for name, rows in sheets.items() if rows}

@@ -7,11 +7,10 @@ import numpy as np
 
 from stream_imputer.adapters.files import ids
 from stream_imputer.adapters.files.arrow import distinct, from_texts
-from stream_imputer.adapters.files.columns import station_rank
 from stream_imputer.adapters.files.numbers import Numbers
 from stream_imputer.adapters.files.sources import Source, opened
 from stream_imputer.adapters.files.table import Batch, Table
-from stream_imputer.adapters.files.words import key, mentions, words
+from stream_imputer.adapters.files.words import key, mentions, station_rank, words
 from stream_imputer.domain.arrays import Floats
 from stream_imputer.domain.limits import MAX_LISTED_GAUGES
 from stream_imputer.domain.stations import Stations
@@ -60,7 +59,8 @@ def _is_heading(cell: str) -> bool:
 
 def _columns(table: Table) -> tuple[int, int | None, int | None, int | None]:
     def find(vocabulary: frozenset[str]) -> int | None:
-        return next((column for column, name in enumerate(table.header) if mentions(name, vocabulary)), None)
+        named = [column for column, name in enumerate(table.header) if mentions(name, vocabulary)]
+        return min(named, key=lambda column: len(words(table.header[column])), default=None)
 
     ranks = {column: rank for column, name in enumerate(table.header) if (rank := station_rank(name)) is not None}
     if not ranks and table.header[:1] != [""]:

@@ -14,7 +14,7 @@ from stream_imputer.domain.errors import InputError
 
 HEAD_ROWS = 500
 _BATCH_CELLS = 1_500_000
-_DATE = re.compile(r"\s*\d{1,4}([-/.])\w{1,3}\1\d{1,4}\b")
+_DATE = re.compile(r"\s*\d{1,4}([-/.])\w{1,3}\1\d{1,4}(?!\d)")
 
 IsHeading = Callable[[str], bool]
 """Whether a cell holds the name of a column that the table is sure to have."""
@@ -35,8 +35,8 @@ class Batch:
         return Batch([column.take(places) for column in self.columns], self.row_numbers[rows])
 
     def text(self, column: int, row: int) -> str:
-        cell = self.columns[column][row].as_py()
-        return "" if cell is None else str(cell)
+        cell = self.columns[column].slice(row, 1)
+        return "" if cell.type.num_fields else cell.cast(pa.string())[0].as_py() or ""
 
 
 @dataclass(frozen=True)

@@ -9,7 +9,7 @@ import pyarrow as pa
 from stream_imputer.adapters.files import ids
 from stream_imputer.adapters.files.arrow import distinct, to_bools
 from stream_imputer.adapters.files.columns import ColumnFinder
-from stream_imputer.adapters.files.declared import declared_in
+from stream_imputer.adapters.files.declared import Declared
 from stream_imputer.adapters.files.local_time import LocalClock
 from stream_imputer.adapters.files.numbers import Numbers, complaint, is_gap, is_number
 from stream_imputer.adapters.files.table import Batch, Table
@@ -26,7 +26,9 @@ class TableReader:
     def __init__(self, table: Table, first: Batch, settings: Settings, set_aside: Counter[str]) -> None:
         self._table, self._settings, self._set_aside = table, settings, set_aside
         self._columns = ColumnFinder(table, first, settings).find()
-        self._declared = declared_in(table, first, self._columns)
+        self._declared = Declared(table, first, self._columns)
+        self._scales = [(self._declared.unit(c), self._declared.is_rate(c)) for c in self._columns.values]
+        self._zone = self._declared.zone
         self._numbers = Numbers(settings.layout.decimal)
         self._clocks: dict[tuple[str | None, bool], LocalClock] = {}
         self._status = self._status_columns()
@@ -56,7 +58,7 @@ class TableReader:
         if not self._columns.headed:
             names = [ids.from_cell(self._declared.name or self._table.stem)]
         else:
-            names = [ids.from_cell(self._table.header[column]) for column in self._columns.values]
+            names = [ids.from_cell(self._declared.heading(column)) for column in self._columns.values]
         for name, count in Counter(names).items():
             if not name:
                 raise self._table.error("a column of numbers has no name; name it after its gauge, or remove it")
@@ -123,7 +125,7 @@ class TableReader:
                 raise self._table.error_at(batch, int(np.argmax(place == used)), f"the row {fault}")
             renumbering[used] = index.setdefault(name, len(index))
         names, gauge = list(index), renumbering[place]
-        self._declare_units(names, list(self._declared.units) * len(names))
+        self._declare_units(names, self._scales * len(names))
         stamp_ms = stamps.ms
         if not stamps.zoned.all():
             stamp_ms = stamp_ms.copy()
@@ -132,7 +134,7 @@ class TableReader:
         return Readings(names, gauge, stamp_ms, value)
 
     def _wide(self, batch: Batch, stamps: Stamps, value: Floats) -> Readings:
-        self._declare_units(self._gauges, self._declared.units)
+        self._declare_units(self._gauges, self._scales)
         readings = Readings.from_grid(self._gauges, stamps.ms, value.T)
         for clock, members in () if stamps.zoned.all() else self._clocks_of(self._gauges):
             stamp_ms = stamps.ms.copy()
@@ -142,16 +144,17 @@ class TableReader:
         if not any(silent_when_dry) or not self._columns.values:
             return readings
         written = np.ones((len(batch), len(self._gauges)), np.bool_)
-        for place in np.flatnonzero(silent_when_dry):
+        for place in np.flatnonzero(silent_when_dry).tolist():
             written[:, place] = _written(batch.columns[self._columns.values[place]])
         return readings[written.ravel()]
 
-    def _declare_units(self, names: Sequence[str], units: Sequence[Unit | None]) -> None:
-        for name, unit in zip(names, units, strict=False):
-            if unit is None:
-                continue
-            self.unit[name] = unit
+    def _declare_units(self, names: Sequence[str], scales: Sequence[tuple[Unit | None, bool]]) -> None:
+        for name, (unit, is_rate) in zip(names, scales, strict=False):
             telemetry = self._settings.telemetry_of(name)
+            if unit is not None:
+                self.unit[name] = unit
+            if is_rate and telemetry.kind == "depth":
+                raise self._table.error(f"the values of {name!r} are labelled as a rate, not a depth; give --kind rate")
             if unit == "tips" and telemetry.kind != "tips" and not (telemetry.tip_mm or telemetry.unit):
                 raise self._table.error(
                     f"the column {self._table.listing(self._columns.values)} counts tips of a size that the file does "
@@ -163,7 +166,7 @@ class TableReader:
         members: dict[tuple[str | None, bool], Bools] = {}
         for place, name in enumerate(names):
             telemetry = self._settings.telemetry_of(name)
-            kept = telemetry.timezone or self._declared.zone, telemetry.kind == "tips"
+            kept = telemetry.timezone or self._zone, telemetry.kind == "tips"
             if kept not in members:
                 members[kept] = np.zeros(len(names), np.bool_)
                 self._clocks.setdefault(kept, LocalClock(*kept))

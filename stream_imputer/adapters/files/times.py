@@ -12,14 +12,14 @@ import pyarrow.compute as pc
 
 from stream_imputer.adapters.files.arrow import distinct, to_bools, to_numpy
 from stream_imputer.adapters.files.table import Batch, Table
-from stream_imputer.adapters.files.words import key
 from stream_imputer.domain.arrays import Array, Bools, Ints
 from stream_imputer.domain.time import DAY_MS, HOUR_MS, MINUTE_MS, SECOND_MS
 
 _MONTHS = ("jan", "feb", "mar", "apr", "may", "jun", "jul", "aug", "sep", "oct", "nov", "dec")
+_MONTH = f"(?:{'|'.join(_MONTHS)})[a-z]*"
 _SPELLED = (
     r"^(?:(?:mon|tue|wed|thu|fri|sat|sun)[a-z]*,? )?"
-    r"(?P<a>\d{1,4}|[a-z]{3,9})(?:st|nd|rd|th)?(?P<mark>[-/. ]) ?(?P<b>\d{1,2}|[a-z]{3,9})(?:st|nd|rd|th)?[-/., ] ?"
+    rf"(?P<a>\d{{4}}|\d\d?|{_MONTH})(?:st|nd|rd|th)?(?P<mark>[-/. ]) ?(?P<b>\d\d?|{_MONTH})(?:st|nd|rd|th)?[-/., ] ?"
     r"(?P<c>\d{4}|\d{1,2})(?:(?:[t_]|,? +)(?P<hour>\d{1,2})(?:[:h.](?P<minute>\d{1,2})"
     r"(?:[:.](?P<second>\d{1,2})(?:[.,](?P<milli>\d{1,3})\d*)?)?)? ?(?:(?P<half>[ap])\.?m\.?)?"
     r" ?(?P<utc>z|utc|gmt)?(?:(?P<sign>[+-])(?P<zone_hour>\d\d?):?(?P<zone_minute>\d\d)?)?)?$"
@@ -84,7 +84,7 @@ class Times:
         return pc.binary_join_element_wise(date, clock, " ")
 
     def _clock(self, texts: pa.Array) -> pa.Array:
-        """Bare digits are hours if they never pass two, and hours and minutes (930, 0930) otherwise."""
+        """Bare digits are hours, unless some are too large for that: then they are hours and minutes (930, 0930)."""
         texts = pc.replace_substring_regex(texts, r"^(1899-12-3[01]|1900-01-01) ", "")
         if not self._clock_has_minutes:
             return texts
@@ -93,10 +93,7 @@ class Times:
     @cached_property
     def _clock_has_minutes(self) -> bool:
         texts = next(self._table.batches()).columns[self._columns[-1]].cast(pa.string())
-        named_hour = key(self._table.header[self._columns[-1]]) in {"hour", "hr", "hh", "hora", "heure", "stunde"}
-        return bool(pc.any(pc.match_substring_regex(texts, r"^\s*\d{3,4}\b")).as_py()) or (
-            not named_hour and bool(pc.any(pc.match_substring_regex(texts, r"^\s*[3-5]\d\s*$")).as_py())
-        )
+        return bool(pc.any(pc.match_substring_regex(texts, r"^\s*(\d{3,4}\b|[3-5]\d\s*$)")).as_py())
 
     def _native(self, column: pa.Array) -> Stamps:
         zone = getattr(column.type, "tz", None)
@@ -145,6 +142,7 @@ class Times:
         hour, minute, second = (fields.number(name) for name in ("hour", "minute", "second"))
         halved = fields.length("half") > 0
         valid = fields.matched & (month >= 1) & (month <= 12) & (day >= 1) & (day <= following - first)
+        valid &= year_first | (fields.length("c") > 1)
         valid &= (minute < 60) & (second <= 60) & ~(halved & (hour > 12)) & (fields.number("zone_hour") <= 14)
         hour = np.where(halved, hour % 12 + 12 * fields.equals("half", "p"), hour)
         clock_ms = hour * HOUR_MS + minute * MINUTE_MS + second * SECOND_MS

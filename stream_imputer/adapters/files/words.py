@@ -13,7 +13,7 @@ def _set(text: str) -> frozenset[str]:
 
 TIME = _set(
     "time timestamp datetime date ts stamp epoch utc termin datum zeit zeitstempel uhrzeit datahora data hora fecha "
-    "fechahora heure horodatage tijd year hour dt"
+    "fechahora heure horodatage tijd year hour dt hh hhmm"
 )
 STATION = _set("station stations stationid stn gauge gage site estacao codestacao estacion stazione poste messstelle")
 WEAK_STATION = _set("id code codigo name sensor device logger location measure")
@@ -31,11 +31,14 @@ OTHER_QUANTITY = _set(
     "rssi signal"
 )
 ANNOTATION = _set(
-    "flag flags quality qc qcode status grade qualifiers approval completeness note notes comment comments"
+    "flag flags quality qc qcode status grade qualifiers approval completeness note notes comment comments id type"
 )
 BOOKKEEPING = _set("record row index unnamed lat latitude lon long longitude elevation altitude total sum mean average")
 SUMMARY = _set("total totals sum summe soma suma mean average max maximum min minimum count")
-_QUALIFIERS = _set("avg min max std tot smp air water speed dir direction gust point relative c f v deg m s hpa pct mm")
+END = _set("end to until")
+CLOCK = _set("time hour hh mm hhmm zeit uhrzeit hora heure tijd utc gmt local start end")
+_STATION_QUALIFIERS = _set("no nr number num ref reference cod rain identifier")
+_QUALIFIERS = _set("avg min max std tot smp air water speed dir direction gust relative c f v deg m s hpa pct mm")
 _UNITS: dict[str, Unit] = {
     **dict.fromkeys(("mm", "millimeter", "millimeters", "millimetre", "millimetres"), "mm"),
     **dict.fromkeys(("in", "inch", "inches"), "in"),
@@ -68,6 +71,16 @@ def says_only(name: str, vocabulary: frozenset[str]) -> bool:
     (True, False)
     """
     return mentions(name, vocabulary) and all(word in vocabulary or word in _QUALIFIERS for word in words(name))
+
+
+def station_rank(name: str) -> int | None:
+    """How surely the name means a station's id, 0 being surest and 3 or 4 a guess; None if it does not."""
+    said = set(words(name))
+    if any(map(str.isdigit, name)) or said - STATION - WEAK_STATION - _STATION_QUALIFIERS:
+        return None
+    if said & STATION:
+        return 0 if key(name) == "station" else 2 if "name" in said else 1
+    return (4 if "name" in said else 3) if said & WEAK_STATION else None
 
 
 def unit_in(text: str) -> Unit | None:
