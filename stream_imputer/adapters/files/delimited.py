@@ -87,7 +87,7 @@ class _Text:
             for _ in range(skipped_lines):
                 self._line(file)
             while block := file.read(size):
-                parts = [block.replace("\0", ""), self._line(file)]
+                parts = [block.replace("\0", "") if "\0" in block else block, self._line(file)]
                 quotes = sum(part.count('"') for part in parts if '"' in part)
                 while quotes % 2 and len(parts) < 100:
                     parts.append(self._line(file))
@@ -121,7 +121,7 @@ class _Parser:
         content = copy.getvalue()
         line_count = int(np.count_nonzero(np.frombuffer(content, np.uint8) == ord("\n")))
         end = first_line + line_count
-        if '"' not in block or f'{self._separator} "' not in block:
+        if '"' not in block or " " not in block or f'{self._separator} "' not in block:
             with suppress(pa.ArrowInvalid):
                 table = pyarrow.csv.read_csv(content, *self._options)
                 columns = [column.combine_chunks() for column in table.columns]

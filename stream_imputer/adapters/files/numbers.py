@@ -12,6 +12,7 @@ from stream_imputer.adapters.files.arrow import distinct, to_numpy, widened
 from stream_imputer.domain.arrays import Bools, Floats
 
 _NOT_MEASURED = re.compile(r"|-+|\.|\?|m|n/?a|n/?d|[+-]?nan|null|none|nil|missing|no ?data|<na>|\\n|#[\w/]+[!?]?")
+_PROBED_CELLS = 10_000
 _TRACE = frozenset({"t", "tr", "trace"})
 _NUMBER = re.compile(r"[+-]?(?:(?:\d+\.?\d*|\.\d+)(?:e[+-]?\d+)?|inf|infinity)")
 _EITHER_WAY = re.compile(r"[+-]?[1-9]\d{0,2}[.,]\d{3}")
@@ -62,8 +63,10 @@ class Numbers:
             return widened(to_numpy(column, nan)), np.zeros(len(column), np.bool_)
         if is_numeric(column) or (self._decimal != "," and pa.types.is_string(column.type)):
             with suppress(pa.ArrowInvalid):
+                if not is_numeric(column):
+                    column[:_PROBED_CELLS].cast(pa.float64())  # Arrow is slow to fail on a whole column.
                 values = to_numpy(column.cast(pa.float64(), safe=False), nan)
-                if self._decimal is None and np.any(np.abs(values[:10_000] - 0.5) < 0.5):
+                if self._decimal is None and np.any(np.abs(values[:_PROBED_CELLS] - 0.5) < 0.5):
                     self._decimal = "."
                 return values, np.zeros(len(column), np.bool_)
         texts, place = distinct(column)
