@@ -42,11 +42,18 @@ def method_options(command: Callable[..., None]) -> Callable[..., None]:
         metavar="STATION",
         help="Fit per-gauge methods, and score, at this gauge only; repeat for more.",
     )(with_options)
-    choices, defaults = {"method": (*METHODS, "auto"), **CHOICES}, Options()
-    for name, text in reversed(_HELP.items()):
-        kind = click.Choice(choices[name]) if name in choices else None
-        flag = f"--{name.replace('_', '-')}"
-        decorated = click.option(flag, type=kind, default=getattr(defaults, name), show_default=True, help=text)(
-            decorated
-        )
+    for name in reversed(_HELP):
+        decorated = option_flag(name)(decorated)
     return decorated
+
+
+def option_flag(name: str) -> Callable[[Callable[..., None]], Callable[..., None]]:
+    """The flag of one field of `Options`."""
+    choices = {"method": (*METHODS, "auto"), **CHOICES}.get(name)
+    return click.option(
+        f"--{name.replace('_', '-')}",
+        type=click.Choice(choices) if choices else None,
+        default=getattr(Options(), name),
+        show_default=True,
+        help=_HELP[name],
+    )

@@ -1,0 +1,106 @@
+"""The backtest: fits each method to part of a history, and scores them all on gaps made in the rest."""
+
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass
+from typing import Any
+
+import msgspec
+import numpy as np
+import pandas as pd
+
+from stream_imputer.domain.arrays import Bools, Floats
+from stream_imputer.domain.errors import InputError
+from stream_imputer.domain.progress import Progress
+from stream_imputer.domain.scene import Scene
+from stream_imputer.engine.history import History
+from stream_imputer.evaluation.gaps import made_cases
+from stream_imputer.evaluation.plan import BASELINES, Plan
+from stream_imputer.evaluation.scores import Thresholds
+from stream_imputer.evaluation.splits import folds_of, network_without
+from stream_imputer.evaluation.trial import Trial
+from stream_imputer.models.made_gaps import CASES, without
+from stream_imputer.models.model import Model
+from stream_imputer.models.options import Options
+from stream_imputer.models.papers.gauge_fits import targets_of
+from stream_imputer.models.training import fit_model
+
+_OTHER_LOOKAHEADS = (0, 2)
+
+
+@dataclass(frozen=True)
+class Comparison:
+    """`methods` starts with the one under test. `trials` and `fills_mm` keep only blips and outages, for the charts."""
+
+    history: History
+    split: str
+    tested: Bools
+    lookahead: int
+    thresholds: Thresholds
+    methods: Sequence[str]
+    scores: pd.DataFrame
+    trials: Mapping[str, Trial]
+    fills_mm: Mapping[tuple[str, str], Floats]
+    notes: Sequence[str]
+
+    def rows(self, by: str, case: str | None = None) -> pd.DataFrame:
+        """The scores at the main look-ahead."""
+        scores = self.scores[(self.scores["by"] == by) & (self.scores["lookahead"] == self.lookahead)]
+        return scores[scores["case"] == case] if case else scores
+
+
+def compare(history: History, options: Options, plan: Plan, lookahead: int, progress: Progress) -> Comparison:
+    scene, network, split = history.scene, history.network, plan.split or "time"
+    folds = folds_of(scene, split, options.seed)
+    tested, trusted_mm = np.any(folds, axis=0), scene.trusted_mm()
+    thresholds = Thresholds.of(trusted_mm, network.tip_mm)
+    scorable = ~np.isnan(trusted_mm) & tested & np.isin(np.arange(len(network)), targets_of(network, options))[:, None]
+    if not (trusted_mm[scorable] > 0).any() or not all((trusted_mm[:, ~fold] > 0).any() for fold in folds):
+        raise InputError("the history's rain all falls on one side of the split; give a longer history")
+
+    methods, notes = list(dict.fromkeys([options.method, *(plan.against or BASELINES)])), []
+    if not plan.against and "kriging" in methods[1:] and not network.stations.placed.all():
+        methods.remove("kriging")
+        notes.append("Kriging is left out: it needs --stations with coordinates for every gauge.")
+    models = _fit_all(history, folds, options, methods, progress)
+
+    rows: list[dict[str, Any]] = []
+    trials, fills_mm = {}, {}
+    for case, hidden in made_cases(np.isnan(scene.depth_mm), network.neighbours, options.seed):
+        trial = Trial.of(scene, network.stations.names, thresholds, hidden & tested, scorable)
+        if not (trial.measured_mm > 0).any():
+            continue
+        lookaheads = dict.fromkeys((lookahead, *(_OTHER_LOOKAHEADS if case in CASES else ())))
+        runs = [(method, ahead) for method in methods for ahead in lookaheads]
+        for done, (method, ahead) in enumerate(runs, 1):
+            found = trial.fill(models[method], folds, ahead)
+            labels = {"method": method, "case": case, "lookahead": ahead}
+            rows += [labels | row for row in trial.scores(found, in_groups=ahead == lookahead)]
+            if ahead == lookahead and case in CASES:
+                trials[case], fills_mm[case, method] = trial, np.nan_to_num(found.rain_mm)
+            progress(f"filling made gaps: {case}", done, len(runs))
+    if not trials:
+        raise InputError("the tested part of the history has too little rain to score on; give a longer history")
+    return Comparison(
+        history, split, tested, lookahead, thresholds, methods, pd.DataFrame(rows), trials, fills_mm, notes
+    )
+
+
+def _fit_all(
+    history: History, folds: Sequence[Bools], options: Options, methods: Sequence[str], progress: Progress
+) -> dict[str, list[Model]]:
+    """The method under test as the options say; its rivals with their own approach, donors and window."""
+    models: dict[str, list[Model]] = {method: [] for method in methods}
+    plain = msgspec.structs.replace(options, approach=None, donors=None, window=None, inputs=None)
+    for tested in folds:
+        scene, network = _training_part(history.scene, tested), network_without(history.scene, history.network, tested)
+        for method in methods:
+            chosen = options if method == options.method else msgspec.structs.replace(plain, method=method)
+            models[method].append(fit_model(scene, network, chosen, progress))
+    return models
+
+
+def _training_part(scene: Scene, tested: Bools) -> Scene:
+    first, last = np.flatnonzero(~tested)[[0, -1]].tolist()
+    rows = slice(first, last + 1)
+    part = Scene(scene.grid, scene.first_step + first, scene.depth_mm[:, rows], scene.doubt_lag[:, rows].copy())
+    return without(part, tested[rows])

@@ -1,0 +1,1 @@
+"""What a history shows of a network: which gauges rain together, and which need a visit."""

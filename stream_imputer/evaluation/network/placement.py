@@ -1,0 +1,63 @@
+"""Finds gauges whose rain says that their clock or their coordinates are wrong."""
+
+import numpy as np
+import pandas as pd
+
+from stream_imputer.domain.arrays import Ints
+from stream_imputer.domain.stations import Stations
+from stream_imputer.domain.time import MINUTE_MS, Grid
+from stream_imputer.evaluation.network.pairs import MEANINGFUL_CORRELATION
+
+_SLOW_STORM_KM_MIN = 0.3
+_CLEAR_GAIN = 0.1
+_FAR = 3
+"""How many times farther than is usual a gauge's best partners must be."""
+
+
+def clock_shifts_min(partners: pd.DataFrame, grid: Grid) -> "pd.Series[float]":
+    """By gauge, how late its rain is stamped: only where most of its best partners agree, and no storm is so slow."""
+    # A clogged funnel is late too, but it smears the rain, so that no shift makes it correlate well.
+    well = max(MEANINGFUL_CORRELATION, 0.6 * partners.groupby("a")["best_correlation"].max().median())
+    best = partners[partners["best_correlation"] >= well].groupby("a").head(5)
+    late_min, half_step_min = -best["best_lag_min"], grid.step_ms / MINUTE_MS / 2
+    travel_min = best["distance_km"].fillna(0) / _SLOW_STORM_KM_MIN
+    clear = (late_min.abs() > travel_min + half_step_min) & (
+        best["best_correlation"] > best["correlation"] + _CLEAR_GAIN
+    )
+    votes = (clear * np.sign(late_min)).groupby(best["a"])
+    shifted = (votes.sum().abs() >= 2) & (votes.mean().abs() > 0.5)
+    shifts_min: pd.Series[float] = late_min[clear].groupby(best["a"]).quantile(0.5, interpolation="nearest")
+    return shifts_min.reindex(shifted[shifted].index)
+
+
+def misplaced(partners: pd.DataFrame, stations: Stations) -> dict[int, str]:
+    """By gauge, the evidence. Such a gauge rains closely with far gauges, and not with those said to be near."""
+    partners = partners.dropna(subset="distance_km")
+    best = partners.groupby("a").head(3).groupby("a")
+    apart_km, likeness = best["distance_km"].median(), best["best_correlation"].median()
+    near = partners.sort_values("distance_km").groupby("a").head(3).groupby("a")
+    near_likeness, near_km = near["best_correlation"].max(), near["distance_km"].min()
+    if len(apart_km) < 5:
+        return {}
+    unlike_the_near = (near_likeness < 0.75 * likeness) | (near_km > _FAR * apart_km.median())
+    closely = likeness >= max(0.85 * likeness.median(), MEANINGFUL_CORRELATION)
+    doubted = apart_km.index[(apart_km > _FAR * apart_km.median()) & closely & unlike_the_near].tolist()
+    evidence = {}
+    for gauge in doubted:
+        mates, far_km = best.get_group(gauge)["b"].to_numpy(), float(apart_km[gauge])
+        names = ", ".join(stations.names[mate] for mate in mates)
+        guess = _better_place(stations, gauge, mates, far_km / 2, doubted)
+        evidence[gauge] = f"{guess}: it rains with {names}, said to be {far_km:,.0f} km away"
+    return evidence
+
+
+def _better_place(stations: Stations, gauge: int, mates: Ints, within_km: float, doubted: list[int]) -> str:
+    lat, lon = stations.lat.copy(), stations.lon.copy()
+    lat[gauge], lon[gauge] = lon[gauge], lat[gauge]
+    turned = Stations(stations.names, lat, lon, stations.elevation_m)
+    if np.median(turned.distance_km(np.array(gauge), mates)) < within_km:
+        return "Latitude and longitude look swapped"
+    from_others_km = np.median(stations.distance_km(np.array(doubted)[:, None], mates), axis=1)
+    if from_others_km.min() < within_km:
+        return f"Coordinates look swapped with those of {stations.names[doubted[from_others_km.argmin()]]}"
+    return "Coordinates look wrong"

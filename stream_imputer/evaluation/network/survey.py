@@ -1,0 +1,45 @@
+"""The `network` command's work: the table of pairs, the table of gauges and the report."""
+
+from dataclasses import dataclass
+
+import numpy as np
+import pandas as pd
+
+from stream_imputer.domain.network import Network
+from stream_imputer.domain.progress import Progress, unwatched
+from stream_imputer.domain.scene import Scene
+from stream_imputer.evaluation.network.health import gauge_health
+from stream_imputer.evaluation.network.pairs import correlate_pairs, storm_speed_m_s
+from stream_imputer.models.options import Options
+
+
+@dataclass(frozen=True)
+class Survey:
+    """`pairs` numbers its gauges `a` and `b` by their row in `gauges`."""
+
+    scene: Scene
+    network: Network
+    options: Options
+    pairs: pd.DataFrame
+    gauges: pd.DataFrame
+
+    @property
+    def sound_pairs(self) -> pd.DataFrame:
+        """Those whose lag and distance can be believed."""
+        unsound = self.gauges.index[(self.gauges["clock_shift_min"] != 0) | self.gauges["coordinates_doubted"]]
+        return self.pairs[~self.pairs["a"].isin(unsound) & ~self.pairs["b"].isin(unsound)]
+
+    @property
+    def storm_speed_m_s(self) -> float:
+        return storm_speed_m_s(self.sound_pairs)
+
+    def named_pairs(self) -> pd.DataFrame:
+        names = np.array(self.network.stations.names, object)
+        named = self.pairs.assign(a=names[self.pairs["a"]], b=names[self.pairs["b"]])
+        return named.rename(columns={"a": "station_a", "b": "station_b"})
+
+
+def survey(scene: Scene, network: Network, options: Options, progress: Progress = unwatched) -> Survey:
+    """Of the options, only the cluster's two thresholds are read."""
+    pairs = correlate_pairs(scene, network, options, progress)
+    return Survey(scene, network, options, pairs, gauge_health(scene, network, pairs))

@@ -1,0 +1,1 @@
+"""Each paper's whole experiment, on any history."""

@@ -1,0 +1,100 @@
+"""The report of `evaluate`."""
+
+from collections.abc import Iterator
+from functools import partial
+
+import numpy as np
+import pandas as pd
+
+from stream_imputer.domain.time import format_duration
+from stream_imputer.evaluation.comparison import Comparison
+from stream_imputer.evaluation.gaps import CASE_TITLES
+from stream_imputer.evaluation.reports.backtest_charts import draw_boxes, draw_map, draw_scatter, draw_storms
+from stream_imputer.evaluation.reports.canvas import chart
+from stream_imputer.evaluation.reports.page import Page, Section, Table, describe_history, describe_span
+from stream_imputer.evaluation.reports.titles import titled
+from stream_imputer.evaluation.splits import SPLIT_TITLES
+from stream_imputer.evaluation.verdict import verdict
+
+
+def backtest_page(comparison: Comparison) -> Page:
+    scene, (first, last) = comparison.history.scene, np.flatnonzero(comparison.tested)[[0, -1]].tolist()
+    how = f"{SPLIT_TITLES[comparison.split]} ({describe_span(scene, first, last)})"
+    sections = [*_pictures(comparison), *_totals(comparison), _breakdowns(comparison)]
+    return Page(
+        f"Backtest of {comparison.methods[0]}", f"{describe_history(scene)}; {how}", list(verdict(comparison)), sections
+    )
+
+
+def _pictures(comparison: Comparison) -> Iterator[Section]:
+    method, case = comparison.methods[0], list(comparison.trials)[-1]
+    if comparison.history.network.stations.placed.any():
+        caption = f"R² of {method} at each gauge, on {CASE_TITLES[case]}. Grey gauges had no rain to score."
+        yield Section("Where to trust it", charts=[chart(caption, 5.5, partial(draw_map, comparison, case))])
+    caption = "The heaviest hidden rain, at different gauges and times. Fills are drawn where readings were hidden."
+    yield Section("Storms", charts=[chart(caption, 5, partial(draw_storms, comparison, case))])
+    scatter = "Each fill against what was measured, on a square-root scale. A perfect fill lies on the line."
+    spread = "R² across the gauges, cut off at -1."
+    charts = [
+        chart(scatter, 0.4 + 2.5 * len(comparison.trials), partial(draw_scatter, comparison)),
+        chart(spread, 1.2 + 0.4 * len(comparison.methods), partial(draw_boxes, comparison)),
+    ]
+    yield Section("Fills against measurements", charts=charts)
+
+
+def _totals(comparison: Comparison) -> Iterator[Section]:
+    def tables(*columns: str) -> list[Table]:
+        return [
+            Table(
+                CASE_TITLES[str(case)].capitalize(), titled(rows[["method", *columns]]), case not in comparison.trials
+            )
+            for case, rows in comparison.rows("all").groupby("case", sort=False)
+        ]
+
+    heavy_mm = comparison.thresholds.heavy_mm
+    yield Section(
+        "Depths",
+        "R² is 1 for a perfect fill and 0 for the long-term mean. Total and peaks are filled over measured rain: all "
+        f"of it, and that in heavy readings ({heavy_mm:.3g} mm or more, the top twentieth of wet ones). "
+        "A heavy reading is missed if its fill is under a quarter of it.",
+        tables=tables("r2", "rmse_mm", "mae_mm", "mbe_mm", "total_ratio", "peak_ratio", "heavy_missed", "unfilled"),
+    )
+    yield Section(
+        "Wet or dry",
+        "A fill is called wet from half a tip. The Brier score is the squared error of the chance of rain.",
+        tables=tables("accuracy", "dry_accuracy", "precision", "recall", "f1", "weighted_f1", "brier"),
+    )
+    yield Section(
+        "Ranges",
+        "Where a method fills rain, its range should hold the measurement about 90% of the time. Cover is lower where "
+        "heavy rain fell, since that includes the downpours that no neighbour saw.",
+        tables=tables("range_width_mm", "cover", "cover_heavy", "cover_filled_heavy"),
+    )
+
+
+def _breakdowns(comparison: Comparison) -> Section:
+    scores, step = comparison.scores, format_duration(comparison.history.scene.grid.step_ms)
+    overall = scores[scores["by"] == "all"].sort_values("lookahead", kind="stable")
+    main = list(comparison.trials)
+    wanted = [
+        (
+            f"R² by look-ahead, in steps of {step}; 0 is the live topic",
+            overall.assign(group=overall["lookahead"]),
+            "r2",
+        ),
+        (f"R² by gap length, in steps of {step}", comparison.rows("gap_steps"), "r2"),
+        ("RMSE in mm, by what was measured", comparison.rows("intensity"), "rmse_mm"),
+        ("R² by season", comparison.rows("season"), "r2"),
+    ]
+    tables = [Table(title, _side_by_side(rows, main, score)) for title, rows, score in wanted]
+    tables.append(Table("R² by gauge", _side_by_side(comparison.rows("gauge"), main, "r2"), folded=True))
+    return Section("In detail", "scores.csv has every score for every group and kind of gap.", tables=tables)
+
+
+def _side_by_side(rows: pd.DataFrame, cases: list[str], score: str) -> pd.DataFrame:
+    rows = pd.concat(rows[rows["case"] == case] for case in cases)
+    keys = ["case", "group", "wet_readings"]
+    table = rows[keys].drop_duplicates().reset_index(drop=True)
+    for method, own in rows.groupby("method", sort=False):
+        table[method] = own[score].to_numpy()
+    return titled(table.assign(case=table["case"].map(CASE_TITLES), group=table["group"].astype(str)))

@@ -1,0 +1,87 @@
+"""Draws charts as SVG that a page can hold, and the two kinds that several reports use."""
+
+import base64
+import io
+import warnings
+from collections.abc import Callable, Mapping
+from dataclasses import dataclass
+from typing import Any
+
+import matplotlib as mpl
+import numpy as np
+from matplotlib.axes import Axes
+from matplotlib.figure import Figure
+
+from stream_imputer.domain.arrays import Floats
+from stream_imputer.domain.stations import Stations
+
+COLOURS = ("#0072b2", "#e69f00", "#009e73", "#cc79a7", "#56b4e9", "#d55e00", "#7a5195", "#8c6d31")
+GREY = "#b6bec8"
+
+_MOST_NAMES_ON_A_MAP = 60
+_LONGEST_LABEL = 24
+_STYLE: Any = {
+    "text.parse_math": False,
+    "text.usetex": False,
+    "svg.fonttype": "none",
+    "svg.hashsalt": "stream-imputer",
+    "font.size": 9,
+    "axes.titlesize": 10,
+    "axes.spines.top": False,
+    "axes.spines.right": False,
+    "axes.formatter.useoffset": False,
+    "legend.frameon": False,
+    "date.converter": "concise",
+}
+
+
+@dataclass(frozen=True)
+class Chart:
+    caption: str
+    data_url: str
+
+
+def chart(caption: str, height_in: float, draw: Callable[[Figure], object]) -> Chart:
+    svg = io.BytesIO()
+    with mpl.rc_context(_STYLE), warnings.catch_warnings():
+        # The browser sets the text, in whatever font has the letters.
+        warnings.filterwarnings("ignore", "Glyph .* missing from")
+        figure = Figure(figsize=(10, height_in), layout="constrained")
+        draw(figure)
+        figure.savefig(svg, format="svg", dpi=150, metadata={"Date": None, "Creator": None})
+    return Chart(caption, f"data:image/svg+xml;base64,{base64.b64encode(svg.getvalue()).decode()}")
+
+
+def label(station: str) -> str:
+    """A name short enough for a chart, without the control characters that SVG cannot hold."""
+    name = "".join(letter if letter.isprintable() else " " for letter in station)
+    return name if len(name) <= _LONGEST_LABEL else f"{name[: _LONGEST_LABEL - 1]}…"
+
+
+def map_axes(figure: Figure, stations: Stations) -> Axes:
+    """Axes in degrees, true to scale at the network's latitude, with the gauges' names if they are few."""
+    axes, placed = figure.subplots(), np.flatnonzero(stations.placed)
+    axes.set_aspect(1 / max(np.cos(np.radians(np.median(stations.lat[placed]))), 0.05), adjustable="datalim")
+    axes.set(xlabel="Longitude", ylabel="Latitude")
+    for gauge in placed if len(placed) <= _MOST_NAMES_ON_A_MAP else ():
+        place = (stations.lon[gauge], stations.lat[gauge])
+        name = axes.annotate(label(stations.names[gauge]), place, (5, 4), textcoords="offset points", size=7)
+        name.set_in_layout(False)
+    return axes
+
+
+def boxes(axes: Axes, groups: Mapping[str, Floats], quantity: str) -> None:
+    """One horizontal box for each group, from the top down."""
+    axes.boxplot(
+        [values[np.isfinite(values)] for values in groups.values()],
+        tick_labels=list(groups),
+        orientation="horizontal",
+        widths=0.6,
+        patch_artist=True,
+        boxprops={"facecolor": "#d5e7f4", "linewidth": 0.8},
+        medianprops={"color": COLOURS[0], "linewidth": 2},
+        flierprops={"markersize": 3},
+    )
+    axes.yaxis.set_inverted(True)
+    axes.set_xlabel(quantity)
+    axes.grid(axis="x", color="#e6eaef")

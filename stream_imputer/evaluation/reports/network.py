@@ -1,0 +1,127 @@
+"""The report of `network`."""
+
+from collections.abc import Iterator
+from dataclasses import replace
+from functools import partial
+from typing import Any
+
+import numpy as np
+from matplotlib.collections import LineCollection
+from matplotlib.figure import Figure
+
+from stream_imputer.domain.arrays import Floats
+from stream_imputer.domain.time import HOUR_MS
+from stream_imputer.evaluation.gaps import own_gaps, runs_of
+from stream_imputer.evaluation.network.pairs import MEANINGFUL_CORRELATION
+from stream_imputer.evaluation.network.survey import Survey
+from stream_imputer.evaluation.reports.canvas import COLOURS, GREY, chart, map_axes
+from stream_imputer.evaluation.reports.page import Page, Section, Table, describe_history
+
+_HEALTH_COLUMNS = {
+    "station": "Gauge",
+    "cluster": "Cluster",
+    "missing_share": "Share missing",
+    "gaps": "Gaps",
+    "median_gap_h": "Median gap, h",
+    "longest_gap_h": "Longest gap, h",
+    "total_mm": "Total, mm",
+    "total_vs_neighbours": "Total over neighbours'",
+    "suspect_readings": "Suspect readings",
+    "best_correlation": "Best correlation",
+}
+_DOTS: dict[str, Any] = {"s": 9, "alpha": 0.45, "linewidths": 0, "color": COLOURS[0], "rasterized": True}
+
+
+def network_page(survey: Survey) -> Page:
+    return Page("Network survey", describe_history(survey.scene), list(_verdict(survey)), list(_sections(survey)))
+
+
+def _verdict(survey: Survey) -> Iterator[str]:
+    gauges = survey.gauges
+    visits = gauges.dropna(subset="visit_rank").sort_values("visit_rank")
+    if len(visits):
+        yield f"Gauges worth a visit: {len(visits):,} of {len(gauges):,}. Start with {visits['station'].iloc[0]}."
+    else:
+        yield "No gauge shows a fault that calls for a visit."
+    yield f"{gauges['missing_share'].mean():.1%} of the readings are missing."
+    if gauges["best_correlation"].notna().any():
+        yield (
+            f"The usual gauge correlates at {gauges['best_correlation'].median():.2f} with its best partner. "
+            f"Clusters: {gauges['cluster'].max()}. Gauges in none, whose gaps are the hardest to fill: "
+            f"{(gauges['cluster'] == 0).sum()}."
+        )
+    if not survey.network.stations.placed.any():
+        yield "No gauge has coordinates. Add --stations for the map, the distances and the storm speed."
+    elif np.isnan(speed_m_s := survey.storm_speed_m_s):
+        yield "Too few pairs show a lag to bound the storms' speed."
+    else:
+        yield f"The lags show rain travelling at {speed_m_s:.1f} m/s or more."
+
+
+def _sections(survey: Survey) -> Iterator[Section]:
+    gauges, options = survey.gauges, survey.options
+    visits = gauges.dropna(subset="visit_rank").sort_values("visit_rank")[["visit_rank", "station", "evidence"]]
+    if len(visits):
+        text = "The evidence is from the readings alone. A gauge on a mountain may really catch more than those below."
+        table = Table("Worst first", visits.set_axis(["Rank", "Gauge", "Evidence"], axis=1))
+        yield Section("Gauges to visit", text, tables=[table])
+    if (survey.network.stations.placed & ~gauges["coordinates_doubted"]).any():
+        caption = (
+            f"A line joins gauges within {options.cluster_km:g} km that correlate at {options.cluster_correlation:g} "
+            "or more. Colours are clusters, grey is none, and a ring calls for a visit. Doubted places are left off."
+        )
+        yield Section("Clusters", charts=[chart(caption, 6, partial(_draw_clusters, survey))])
+    if survey.sound_pairs["distance_km"].notna().any():
+        correlations = "Pearson correlation of each pair at its best lag, up to 24 hours either way."
+        lags = f"The best lag of each pair that correlates at {MEANINGFUL_CORRELATION} or more."
+        charts = [chart(correlations, 3.6, partial(_draw_decay, survey)), chart(lags, 3.4, partial(_draw_lags, survey))]
+        yield Section("Correlation and lag against distance", charts=charts)
+    gap_steps = runs_of(own_gaps(np.isnan(survey.scene.depth_mm)))[2]
+    draw_gaps = partial(_draw_gaps, gap_steps * survey.scene.grid.step_ms / HOUR_MS)
+    yield Section(
+        "Health",
+        charts=[chart("Gaps at one gauge while others report.", 3, draw_gaps)] if len(gap_steps) else [],
+        tables=[Table("Every gauge", gauges[list(_HEALTH_COLUMNS)].rename(columns=_HEALTH_COLUMNS), len(gauges) > 100)],
+    )
+
+
+def _draw_clusters(survey: Survey, figure: Figure) -> None:
+    gauges = survey.gauges
+    lat = gauges["lat"].mask(gauges["coordinates_doubted"]).to_numpy()
+    axes = map_axes(figure, replace(survey.network.stations, lat=lat))
+    places = np.column_stack([gauges["lon"], lat])
+    links = survey.sound_pairs.query("in_cluster")[["a", "b"]].to_numpy()
+    axes.add_collection(LineCollection(list(places[links]), colors=GREY, linewidths=0.5, rasterized=True, zorder=0))
+    colours = [COLOURS[(cluster - 1) % len(COLOURS)] if cluster else GREY for cluster in gauges["cluster"]]
+    axes.scatter(gauges["lon"], lat, c=colours, s=36)
+    axes.scatter(gauges["lon"].where(gauges["visit_rank"].notna()), lat, s=150, facecolors="none", edgecolors="#c1121f")
+
+
+def _draw_decay(survey: Survey, figure: Figure) -> None:
+    pairs, panels = survey.sound_pairs, figure.subplots(1, 2, sharex=True, sharey=True)
+    for axes, prefix, title in zip(panels, ("", "difference_"), ("Depths", "Step-to-step differences"), strict=True):
+        axes.scatter(pairs["distance_km"], pairs[f"{prefix}best_correlation"], **_DOTS)
+        axes.set(title=title, xlabel="Distance, km", ylim=(0, 1), xlim=(0, None))
+    panels[0].axhline(survey.options.cluster_correlation, color=COLOURS[1], label="Cluster threshold")
+    panels[0].set_ylabel("Best correlation")
+    panels[0].legend()
+
+
+def _draw_lags(survey: Survey, figure: Figure) -> None:
+    pairs, axes = survey.sound_pairs.query(f"best_correlation >= {MEANINGFUL_CORRELATION}"), figure.subplots()
+    axes.scatter(pairs["distance_km"], pairs["best_lag_min"].abs(), **_DOTS)
+    axes.set(xlabel="Distance, km", ylabel="Best lag, min", xlim=(0, None))
+    if (speed_m_s := survey.storm_speed_m_s) > 0:
+        axes.axline((0, 0), slope=1000 / 60 / speed_m_s, color=COLOURS[1], label=f"{speed_m_s:.1f} m/s")
+        axes.legend()
+
+
+def _draw_gaps(length_h: Floats, figure: Figure) -> None:
+    kinds = ["up to 1 h", "1 to 6 h", "6 to 24 h", "1 to 7 days", "over 7 days"]
+    kind = np.searchsorted([1, 6, 24, 168], length_h)
+    for axes, weights, title in zip(
+        figure.subplots(1, 2, sharey=True), (None, length_h), ("Gaps", "Missing readings"), strict=True
+    ):
+        amount = np.bincount(kind, weights, len(kinds))
+        axes.bar(kinds, 100 * amount / amount.sum(), color=COLOURS[0])
+        axes.set(title=f"{title}, %", xlabel="Length of the gap")

@@ -1,0 +1,70 @@
+"""A report is a verdict and then sections of text, charts and tables. The template escapes all text."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+from numbers import Integral, Real
+from pathlib import Path
+
+import pandas as pd
+from jinja2 import Environment, PackageLoader, StrictUndefined
+
+from stream_imputer.domain.atomic import replacing
+from stream_imputer.domain.scene import Scene
+from stream_imputer.domain.time import format_duration, to_datetime
+from stream_imputer.evaluation.reports.canvas import Chart
+
+
+@dataclass(frozen=True)
+class Table:
+    """The frame's columns are shown, and its index is not. A folded table opens on a click."""
+
+    caption: str
+    frame: pd.DataFrame
+    folded: bool = False
+
+
+@dataclass(frozen=True)
+class Section:
+    title: str
+    text: str = ""
+    charts: Sequence[Chart] = ()
+    tables: Sequence[Table] = ()
+
+
+@dataclass(frozen=True)
+class Page:
+    title: str
+    subtitle: str
+    verdict: Sequence[str]
+    sections: Sequence[Section]
+
+    def write(self, folder: Path) -> None:
+        """Replace `report.html`, and nothing else in the folder."""
+        pages = Environment(loader=PackageLoader(__package__, "."), autoescape=True, undefined=StrictUndefined)
+        pages.filters["cell"] = format_cell
+        pages.tests["numeric"] = pd.api.types.is_numeric_dtype
+        html = pages.get_template("page.html").render(page=self)
+        with replacing(folder / "report.html") as draft:
+            draft.write_text(html, encoding="utf-8")
+
+
+def format_cell(value: object) -> str:
+    """
+    >>> [format_cell(value) for value in (12345, 0.12345, 123.45, float("nan"), "007")]
+    ['12,345', '0.123', '123.5', '', '007']
+    """
+    if isinstance(value, Integral):
+        return f"{value:,}"
+    if isinstance(value, Real):
+        return "" if pd.isna(float(value)) else f"{value:z,.{3 if abs(float(value)) < 100 else 1}f}"
+    return "" if value is None or value is pd.NA else str(value)
+
+
+def describe_history(scene: Scene) -> str:
+    span = describe_span(scene, 0, scene.rows - 1)
+    return f"{len(scene.depth_mm):,} gauges, steps of {format_duration(scene.grid.step_ms)}, {span}"
+
+
+def describe_span(scene: Scene, first_row: int, last_row: int) -> str:
+    first, last = (to_datetime(scene.grid.end_ms(scene.first_step + row)) for row in (first_row, last_row))
+    return f"{first:%Y-%m-%d} to {last:%Y-%m-%d}"
