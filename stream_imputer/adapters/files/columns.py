@@ -44,7 +44,7 @@ class ColumnFinder:
         if len(taken := {*station, *chosen, *time}) < len(station + chosen + time):
             raise self._table.error("--station-column, --time-column and --value-column must be different columns")
         rest = [column for column in self._all if column not in taken]
-        if station := station or self._station(rest, bool(chosen)):
+        if station := station or self._station(rest, time, bool(chosen)):
             values, headed = chosen or self._rain([c for c in rest if c not in station and c.may_be_rain]), False
             if len(values) > 1:
                 raise self._table.error("a table with a station column has one rain column; give --value-column one")
@@ -71,13 +71,14 @@ class ColumnFinder:
             raise self._table.error(f"there is no column {wanted!r}; give {option} one of {self._table.listing()}")
         return starting
 
-    def _station(self, rest: Sequence[Profile], rain_is_known: bool) -> list[Profile]:
+    def _station(self, rest: Sequence[Profile], time: Sequence[Profile], rain_is_known: bool) -> list[Profile]:
         ranks = {column: rank for column in rest if (rank := station_rank(column.name)) is not None}
         for column in sorted(ranks, key=ranks.__getitem__):
             could_be_rain = column.holds_numbers and len(rest) == 1 and not rain_is_known
-            if ranks[column] > 2 and (not column.sample or column.numbers_rows):
+            numbers_rows = ranks[column] > 2 and column.numbers_rows and _combinations(time) == self._row_count
+            if numbers_rows or (ranks[column] > 2 and not column.sample):
                 continue
-            if not could_be_rain and not (column.names_rain and column.holds_fractions):
+            if not could_be_rain and not (column.holds_fractions and min(column.sample).startswith("0")):
                 return [column]
         return []
 
@@ -143,7 +144,7 @@ class ColumnFinder:
 
     def _notes(self, values: Sequence[Profile], headed: bool, rest: Sequence[Profile]) -> list[str]:
         if not headed:
-            return [f"the column {column.name!r} was read as rain" for column in values if column.name != "rain_mm"]
+            return [f"the column {column.name!r} was read as rain" for column in values if key(column.name) != "rainmm"]
         gauges = set(values)
         left = [c.place for c in rest if c not in gauges and c.name and not c.name.endswith("_status")]
         return [f"columns that are not gauges were left out: {self._table.listing(left)}"] if left else []

@@ -109,7 +109,7 @@ class Profile:
             or station_rank(self.name) in {3, 4}
         )
         sensor = says_only(self.name, vocabulary.OTHER_QUANTITY)
-        return not (clerical or sensor) and (key(self.name) == "rainmm" or self.holds_numbers)
+        return not (clerical or sensor) and (key(self.name) in {"rain", "rainmm"} or self.holds_numbers)
 
     def behaves_as_rain(self, counter: bool) -> bool:
         """Often zero; or, from a counter, seldom falling."""

@@ -134,7 +134,9 @@ def _open_frame(frame: "pd.DataFrame") -> Table:
     header = [str(index.names[level] or "") for level in levels] + [str(name).strip() for name in frame.columns]
 
     def column_of(values: "pd.Index[str] | pd.Series[str]") -> pa.Array:
-        if values.dtype == object or isinstance(values.dtype, pd.PeriodDtype):
+        if values.dtype.kind == "m":
+            values = pd.Series(values).astype("string").str.removeprefix("0 days ")
+        elif values.dtype == object or isinstance(values.dtype, pd.PeriodDtype):
             values = values.astype("string")
         column = pa.array(values, from_pandas=True)
         return column.combine_chunks() if isinstance(column, pa.ChunkedArray) else column

@@ -20,10 +20,12 @@ def find_time(table: Table, columns: Sequence[Profile]) -> list[Profile]:
     dated = dated or [column for column in columns if column.holds_dates]
     if any(spells_date(column.name) for column in dated or columns):
         raise table.error("the first row holds dates, not column names; add a header, and keep to a row per time")
+    # A column with the very name is taken whatever it holds, so that the error can show a cell.
+    dated = dated or [column for column in titled if key(column.name) in {"time", "timestamp", "datetime", "date"}]
     if not dated:
         raise table.error(f"no column holds times; give --time-column one of {table.listing()}")
     best = max(dated, key=_merit)
-    if best.precision or not clocks:
+    if best.precision or not clocks or best in clocks:
         return [best]
     return [best, max(clocks, key=lambda column: mentions(column.name, END))]
 

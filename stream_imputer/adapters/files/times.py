@@ -161,6 +161,9 @@ class Times:
         dotted = True
         for batch, fields, place in self._all_fields():
             a, b, undecided = fields.number("a"), fields.number("b"), fields.open_order
+            short_year = undecided & (fields.length("c") == 2)
+            if len(set(fields.number("c")[short_year])) > max(len(set(a[short_year])), len(set(b[short_year])), 2):
+                raise self._table.error("the dates seem to start with a year of two digits; write all four")
             if (telling := np.flatnonzero(undecided & ((a > 12) != (b > 12)))).size:
                 return "dmy" if a[telling[0]] > 12 else "mdy"
             dotted &= bool(fields.equals("mark", ".")[undecided].all())

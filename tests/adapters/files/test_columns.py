@@ -28,6 +28,7 @@ def table(header, *rows):
         (table("time,A (mm),B [mm],A_flag,Total,remark", "1,2,0,3,ok"), {"A": 1, "B": 2}),
         (table("time,id,rain", "1,0.2", "2,0.4"), {"gauge7": 0.4}),
         (table("time,name,site_id,lat,event_id,value", "Kew,007,51.5,3,0.2"), {"007": 0.2}),
+        (f"id,time,value\n1,{T1},0.2\n2,{T1},0\n", {"1": 0.2, "2": 0}),
         ("Station: Kew\n" + table("time,value", "0.2"), {"Kew": 0.2}),
     ],
 )
@@ -120,7 +121,7 @@ def test_a_log_of_bare_times_is_a_tip_per_row(read):
 
 @pytest.mark.parametrize(
     ("header", "unit"),
-    [("rain_mm", {}), ("rain_in", {"gauge7": "in"}), ("A (in)", {"A": "in"}), ("pond_in", {})],
+    [("RAIN_MM", {}), ("rain_in", {"gauge7": "in"}), ("A (in)", {"A": "in"}), ("pond_in", {})],
 )
 def test_a_header_can_declare_the_unit(read, header, unit):
     assert read(table(f"time,{header}", "1")).unit == unit

@@ -87,6 +87,16 @@ def test_dates_in_both_orders_are_refused(read):
         read(column("14/02/2026", "02/14/2026"))
 
 
+def test_a_short_year_in_front_is_not_taken_for_the_day(read):
+    with pytest.raises(InputError, match="year of two digits"):
+        read(column("26-03-14", "26-03-15", "26-03-16"))
+
+
+def test_a_pandas_clock_may_be_the_time_since_midnight(read):
+    frame = pd.DataFrame({"date": ["2026-03-14"], "time": pd.to_timedelta(["13:10:00"]), "A": [0.0]})
+    assert read(frame).times == ["2026-03-14T13:10:00Z"]
+
+
 def test_wild_dates_are_handed_over(read):
     source = read(column("1900-01-01 00:00", "9999-01-01 00:00", "2026-01-01 01:00"), timezone=BERLIN)
     assert [time[:4] for time in source.times] == ["1899", "9998", "2026"]
