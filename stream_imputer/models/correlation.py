@@ -21,6 +21,10 @@ def learn_network(depth_mm: Floats, stations: Stations, grid: Grid, tip_mm: floa
     blocks = [everyone[start : start + _BLOCK] for start in range(0, len(stations), _BLOCK)]
     wet = root.any(axis=0)
     rainy = root[:, wet], present[:, wet]
+    with np.errstate(invalid="ignore", divide="ignore"):
+        mean_mm = np.nansum(depth_mm, axis=1, dtype=np.float64) / present.sum(axis=1)
+        # A gauge that catches next to nothing is a poor neighbour, however near.
+        alive = np.fmin(4 * mean_mm / np.median(np.nan_to_num(mean_mm)), 1)
 
     neighbours = np.full((len(stations), NEIGHBOURS), -1, np.int32)
     correlation = np.zeros(neighbours.shape)
@@ -30,15 +34,13 @@ def learn_network(depth_mm: Floats, stations: Stations, grid: Grid, tip_mm: floa
         wet_steps[np.arange(len(block)), block] = 0
         distance_km = stations.distance_km(block[:, None], everyone)
         decay = decay or _fit_decay(distance_km, measured, wet_steps, grid)
-        expected = np.nan_to_num(decay.at(distance_km), nan=decay.peak / 2)
+        expected = alive * np.nan_to_num(decay.at(distance_km), nan=decay.peak / 2)
         blended = (wet_steps * measured + _PRIOR_WET_STEPS * expected) / (wet_steps + _PRIOR_WET_STEPS)
         blended[np.arange(len(block)), block] = -1
         best = np.argsort(-blended, axis=1, kind="stable")[:, :NEIGHBOURS]
         strength = np.take_along_axis(blended, best, axis=1)
         neighbours[block, : best.shape[1]] = np.where(strength > _WEAKEST, best, -1)
         correlation[block, : best.shape[1]] = np.where(strength > _WEAKEST, strength, 0)
-    with np.errstate(invalid="ignore"):
-        mean_mm = np.nansum(depth_mm, axis=1, dtype=np.float64) / present.sum(axis=1)
     return Network(stations, grid, tip_mm, decay or Decay.typical(grid), neighbours, correlation, mean_mm)
 
 
@@ -52,9 +54,8 @@ def _correlate(block: slice, present: Floats, root: Floats, rainy_present: Float
         own_variance = square[block] @ rainy_present.T - own_sum**2 / shared
         other_variance = rainy_present[block] @ square.T - other_sum**2 / shared
         measured = covariance / np.sqrt(own_variance * other_variance)
-    wet_steps = np.minimum(wet[block] @ rainy_present.T, rainy_present[block] @ wet.T)
-    known = np.isfinite(measured)
-    return np.where(known, measured.clip(-1, 1), 0), np.where(known, wet_steps, 0)
+    # Only the gauge's own rain counts as evidence: a dead gauge shows nothing about its neighbours.
+    return np.where(np.isfinite(measured), measured.clip(-1, 1), 0), wet[block] @ rainy_present.T
 
 
 def _fit_decay(distance_km: Floats, correlation: Floats, wet_steps: Floats, grid: Grid) -> Decay:

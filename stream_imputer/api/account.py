@@ -1,0 +1,63 @@
+"""The short account that ends a fill."""
+
+from collections import Counter
+from collections.abc import Iterator, Sequence
+
+import numpy as np
+
+from stream_imputer.domain.records import STATUS_NAMES, Flag, Records, Status, flag_names
+from stream_imputer.domain.time import format_duration, format_stamp
+from stream_imputer.models.model import Model
+
+_NAMES_SHOWN = 8
+
+
+class Account:
+    def __init__(self, model: Model, how: str, notes: Sequence[str], set_aside: Counter[str]) -> None:
+        self._model, self._how, self._notes, self._set_aside = model, how, notes, set_aside
+        self._names: Sequence[str] = ()
+        self._statuses = np.zeros(len(Status), np.int64)
+        self._flags: Counter[str] = Counter()
+        self._suspects: Counter[str] = Counter()
+        self._times_ms: list[int] = []
+        self._measured_mm = self._added_mm = self._spread_mm = 0.0
+
+    def add(self, records: Records) -> None:
+        self._names = records.names
+        self._times_ms = [*(self._times_ms[:1] or records.time_ms[:1].tolist()), int(records.time_ms[-1])]
+        self._statuses += np.bincount(records.status, minlength=len(Status))
+        others = np.flatnonzero(records.status)
+        status, flags, rain_mm = records.status[others], records.flags[others], np.nan_to_num(records.rain_mm[others])
+        spread_mm = float(rain_mm[flags & Flag.REDISTRIBUTED > 0].sum())
+        estimated_mm = float(rain_mm[status == Status.IMPUTED].sum())
+        self._spread_mm += spread_mm
+        self._added_mm += estimated_mm - spread_mm
+        self._measured_mm += float(records.rain_mm.sum(where=records.status != Status.MISSING)) - estimated_mm
+        for bits, count in zip(*np.unique(flags[flags > 0], return_counts=True), strict=True):
+            self._flags.update(dict.fromkeys(flag_names(int(bits)), int(count)))
+        doubted, counts = np.unique(records.gauge[others[status == Status.SUSPECT]], return_counts=True)
+        self._suspects.update({records.names[gauge]: int(count) for gauge, count in zip(doubted, counts, strict=True)})
+
+    def lines(self) -> Iterator[str]:
+        network, total = self._model.network, max(int(self._statuses.sum()), 1)
+        period = " to ".join(map(format_stamp, self._times_ms))
+        yield f"{len(self._names):,} gauges, step {format_duration(network.grid.step_ms)}, {period}"
+        yield f"Method: {self._model.method} ({self._how})"
+        for name, count in zip(STATUS_NAMES, self._statuses.tolist(), strict=True):
+            yield f"  {name:<9}{count:>13,}{count / total:>9.2%}"
+        spread = f", {self._spread_mm:,.1f} mm spread from counters' totals" if self._spread_mm else ""
+        yield f"Rain: {self._measured_mm:,.1f} mm measured{spread}, {abs(self._added_mm):,.1f} mm added"
+        if self._flags:
+            yield f"Flags: {_listing(self._flags)}"
+        if self._suspects:
+            yield f"Suspect readings by gauge: {_listing(self._suspects)}"
+        if unlisted := self._names[len(network) :]:
+            shown = ", ".join(unlisted[:_NAMES_SHOWN]) + ("..." if len(unlisted) > _NAMES_SHOWN else "")
+            yield f"Not in the model, so passed through unfilled (add them with --stations): {shown}"
+        yield f"Rows set aside: {_listing(self._set_aside) or 'none'}"
+        yield from (f"Note: {note}" for note in self._notes)
+
+
+def _listing(counts: Counter[str]) -> str:
+    shown = [f"{name} ({count:,})" for name, count in counts.most_common(_NAMES_SHOWN)]
+    return ", ".join(shown) + (f" and {len(counts) - len(shown)} more" if len(counts) > len(shown) else "")

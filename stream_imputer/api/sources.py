@@ -1,0 +1,96 @@
+"""Opens readings, stations and models, wherever they come from."""
+
+from collections import Counter
+from collections.abc import Iterable, Iterator, Sequence
+from contextlib import contextmanager
+from dataclasses import dataclass, replace
+from pathlib import Path
+
+import numpy as np
+
+from stream_imputer.adapters.files.readings import ReadingSource
+from stream_imputer.adapters.files.sources import Source
+from stream_imputer.adapters.files.stations import read_stations
+from stream_imputer.domain.errors import InputError
+from stream_imputer.domain.network import Network
+from stream_imputer.domain.progress import Progress, unwatched
+from stream_imputer.domain.readings import Readings
+from stream_imputer.domain.settings import DEFAULT_TIP_MM, Settings
+from stream_imputer.domain.time import Grid
+from stream_imputer.engine.archive import Archive
+from stream_imputer.engine.history import History, check_history
+from stream_imputer.engine.survey import settle_kinds
+from stream_imputer.models.model import Model
+from stream_imputer.models.storage import load_model
+from stream_imputer.quality.depths import without_sentinels
+from stream_imputer.runtime.spool import Spool
+
+
+@dataclass(frozen=True)
+class Opened:
+    """Readings in time order, with the settings completed from what the sources declare and show."""
+
+    archive: Archive
+    settings: Settings
+    notes: list[str]
+    set_aside: Counter[str]
+
+    def history(self, stations: "Source | None") -> History:
+        listed = None if stations is None else read_stations(stations)
+        if listed is not None and not set(listed.names) & set(self.archive.names):
+            raise InputError(
+                f"no gauge of the station list (such as {listed.names[0]!r}) is in the readings (such as "
+                f"{self.archive.names[0]!r}); ids are text and must match exactly"
+            )
+        return check_history(self.archive, listed, self.settings)
+
+
+@contextmanager
+def open_readings(sources: Sequence[Source], settings: Settings, progress: Progress = unwatched) -> Iterator[Opened]:
+    source = ReadingSource(sources, settings)
+    with Spool() as spool:
+        for chunks in [source]:
+            for readings in _with_tips_summed(chunks, settings):
+                spool.add(readings)
+                progress("reading", len(spool), 0)
+        if not len(spool):
+            raise InputError("there are no readings; check the files, --time-column and --value-column")
+        declared = {
+            name: replace(telemetry, unit=unit)
+            for name, unit in source.unit.items()
+            if (telemetry := settings.telemetry_of(name)).unit is None and not telemetry.counts_tips
+        }
+        settings, notes = settle_kinds(spool, replace(settings, gauges={**settings.gauges, **declared}))
+        yield Opened(spool, settings, [*source.notes, *notes], source.set_aside)
+
+
+def _with_tips_summed(chunks: Iterable[Readings], settings: Settings) -> Iterator[Readings]:
+    """Within one tip log, rows with the same stamp add up. Two downloads that overlap do not."""
+    with Spool() as tips:
+        for readings in chunks:
+            logs_tips = np.array([settings.telemetry_of(name).kind == "tips" for name in readings.names])
+            if logs_tips.any():
+                tips.add(without_sentinels(readings[logs_tips[readings.gauge]], settings))
+                readings = readings[~logs_tips[readings.gauge]]
+            yield readings
+        if len(tips):
+            rows = tips.between(-(2**62), 2**62)
+            rows = rows[np.lexsort((rows.gauge, rows.stamp_ms))]
+            starts = np.flatnonzero(np.diff(rows.stamp_ms, prepend=-(2**62)) | np.diff(rows.gauge, prepend=-1))
+            read = ~np.isnan(rows.value)
+            total = np.add.reduceat(np.where(read, rows.value, 0), starts)
+            yield replace(rows[starts], value=np.where(np.logical_or.reduceat(read, starts), total, np.nan))
+
+
+def open_model(model: Path | Model | None, stations: "Source | None", settings: Settings) -> Model:
+    """The model, also serving any new gauges in the station list. With stations alone, one that interpolates."""
+    listed = None if stations is None else read_stations(stations)
+    if model is not None:
+        loaded = model if isinstance(model, Model) else load_model(model)
+        return loaded if listed is None else loaded.serving(listed)
+    if listed is None:
+        raise InputError("give --model, or --stations to start by interpolation")
+    if len(listed) > 1 and not listed.placed.any():
+        raise InputError("interpolation needs coordinates; add lat and lon to the station list, or give --model")
+    grid, tip_mm = Grid(settings.step_ms or Grid().step_ms), settings.telemetry.tip_mm or DEFAULT_TIP_MM
+    return Model.interpolating(Network.from_distances(listed, grid, tip_mm))

@@ -1,0 +1,45 @@
+"""`stream-imputer fill`."""
+
+from pathlib import Path
+
+import click
+
+from stream_imputer.cli.method_options import method_options
+from stream_imputer.cli.options import PATH, format_option, model_option, settings_options, stations_option
+from stream_imputer.cli.terminal import progress_bar
+from stream_imputer.domain.errors import InputError
+from stream_imputer.domain.settings import Settings
+from stream_imputer.models.options import Options
+
+
+@click.command()
+@click.argument("readings", nargs=-1, required=True, type=PATH)
+@click.option("--out", required=True, type=PATH, metavar="FILE", help="The filled file: .csv, .parquet, .nc or .dat.")
+@model_option
+@stations_option
+@format_option
+@settings_options("lookahead")
+@method_options
+def command(
+    readings: tuple[Path, ...],
+    out: Path,
+    model: Path | None,
+    stations: Path | None,
+    format: str | None,
+    settings: Settings,
+    options: Options,
+) -> None:
+    """Fill the gaps in files.
+
+    With no model it trains on the readings themselves, or interpolates where they are too few.
+    """
+    from stream_imputer.adapters.files.output import check_output, write_records
+    from stream_imputer.api.filling import filling
+
+    check_output(out, format)
+    if out.exists() and any(path.exists() and out.samefile(path) for path in (*readings, stations) if path):
+        raise InputError(f"{out} is one of the inputs; give --out another name")
+    with progress_bar() as progress, filling(readings, model, stations, settings, options, progress) as job:
+        network = job.imputer.model.network
+        notes = write_records(job.records(), out, network.grid, network.stations, format)
+    click.echo("\n".join([*job.account.lines(), *notes, f"Wrote {out}"]))

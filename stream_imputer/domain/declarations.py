@@ -1,0 +1,167 @@
+"""Turns options as users write them, in flags, a settings file or Python keywords, into `Settings`."""
+
+import difflib
+import math
+from collections.abc import Callable, Collection, Mapping
+from dataclasses import replace
+from datetime import date, datetime, time, timedelta
+from typing import Any, get_args
+
+from stream_imputer.domain.errors import InputError
+from stream_imputer.domain.settings import DEFAULT_SENTINELS, Kind, Layout, Settings, Telemetry, Unit
+from stream_imputer.domain.time import DAY_MS, MINUTE_MS, WINDOW_STEPS, Grid, parse_duration, to_stamp
+from stream_imputer.domain.zones import zone
+
+_Parser = Callable[[Any], Any]
+
+
+def _choice(*choices: str) -> _Parser:
+    def parse(value: Any) -> Any:
+        if value not in choices:
+            raise ValueError(f"choose from {', '.join(choices)}")
+        return value
+
+    return parse
+
+
+def _positive(value: Any) -> float:
+    if not 0 < float(value) < math.inf:
+        raise ValueError("give a number above 0")
+    return float(value)
+
+
+def _duration_ms(value: Any) -> int:
+    return parse_duration(f"{value.total_seconds():.3f}s" if isinstance(value, timedelta) else str(value))
+
+
+def _horizon_ms(value: Any) -> int:
+    if (horizon_ms := _duration_ms(value)) > 90 * DAY_MS:
+        raise ValueError("give at most 90d")
+    return horizon_ms
+
+
+def _lookahead(value: Any) -> int:
+    if str(value) not in map(str, range(WINDOW_STEPS + 1)):
+        raise ValueError(f"give a whole number of steps from 0 to {WINDOW_STEPS}")
+    return int(value)
+
+
+def _zone_name(value: Any) -> str:
+    zone(str(value))
+    return str(value)
+
+
+def _time_of_day_ms(value: Any) -> int:
+    moment = time.fromisoformat(str(value))
+    return (60 * moment.hour + moment.minute) * MINUTE_MS
+
+
+def _sentinels(values: Any) -> tuple[float, ...]:
+    return DEFAULT_SENTINELS + tuple(map(float, values if isinstance(values, list | tuple) else [values]))
+
+
+def parse_moment(value: str | date, timezone: str | None = None) -> int:
+    """The stamp of an ISO 8601 time or date; one with no offset is read in `timezone`, or else in UTC."""
+    try:
+        moment = datetime.fromisoformat(str(value))
+    except ValueError as error:
+        raise InputError(f"{value!r} is not a time; write it as in 2026-03-01T10:10:00Z") from error
+    return to_stamp(moment if moment.tzinfo else moment.replace(tzinfo=zone(timezone or "UTC")))
+
+
+def _periods(pairs: Any, timezone: str | None) -> tuple[tuple[int, int], ...]:
+    if not all(isinstance(pair, list | tuple) and len(pair) == 2 for pair in pairs):
+        raise ValueError('give a list of [from, to] pairs, as in [["2026-03-01", "2026-03-04"]]')
+    periods = tuple((parse_moment(start, timezone), parse_moment(end, timezone)) for start, end in pairs)
+    if any(start >= end for start, end in periods):
+        raise ValueError("a period must end after it starts")
+    return periods
+
+
+# Each option's field, and how its value is read.
+_TELEMETRY: dict[str, tuple[str, _Parser]] = {
+    "kind": ("kind", _choice(*get_args(Kind))),
+    "unit": ("unit", _choice(*get_args(Unit))),
+    "tip_mm": ("tip_mm", _positive),
+    "stamp": ("stamp", _choice("end", "start")),
+    "timezone": ("timezone", _zone_name),
+    "dry_silence": ("dry_silence_ms", _duration_ms),
+    "sentinel": ("sentinels", _sentinels),
+    "wrap": ("wrap", _positive),
+    "daily_reset": ("daily_reset_ms", _time_of_day_ms),
+}
+_LAYOUT: dict[str, tuple[str, _Parser]] = {
+    "station_column": ("station_column", str),
+    "time_column": ("time_column", str),
+    "value_column": ("value_column", str),
+    "date_order": ("date_order", _choice("dmy", "mdy")),
+    "decimal": ("decimal", _choice(".", ",")),
+}
+_TIMING: dict[str, tuple[str, _Parser]] = {
+    "step": ("step_ms", lambda value: Grid(_duration_ms(value)).step_ms),
+    "lookahead": ("lookahead", _lookahead),
+    "grace": ("grace_ms", _duration_ms),
+    "horizon": ("horizon_ms", _horizon_ms),
+}
+SETTING_NAMES = (*_TELEMETRY, *_LAYOUT, *_TIMING, "gauges")
+
+
+def declare(options: Mapping[str, Any]) -> Settings:
+    """Settings from option names and values; None means not given. `gauges` maps a station to its own options.
+
+    >>> declare({"kind": "counter", "gauges": {"023000": {"unit": "in"}}}).telemetry_of("023000").mm_per_unit
+    25.4
+    """
+    options = _known(options, SETTING_NAMES, "the options")
+    telemetry = Telemetry(**_parsed(options, _TELEMETRY, "--{}"))
+    tables = options.get("gauges", {})
+    if not isinstance(tables, Mapping) or not all(isinstance(table, Mapping) for table in tables.values()):
+        raise InputError('gauges must hold one table for each station, as in [gauges."023000"]')
+    gauges = {str(name): _of_gauge(str(name), table, telemetry) for name, table in tables.items()}
+    if not any(each.kind == "counter" for each in (telemetry, *gauges.values())):
+        _refuse_counter_options(telemetry, "--wrap and --daily-reset", "--kind counter")
+    layout = Layout(**_parsed(options, _LAYOUT, "--{}"))
+    return Settings(layout=layout, telemetry=telemetry, gauges=gauges, **_parsed(options, _TIMING, "--{}"))
+
+
+def _of_gauge(name: str, table: Mapping[str, Any], network: Telemetry) -> Telemetry:
+    table = _known(table, (*_TELEMETRY, "out_of_service", "retired"), f"the settings of gauge {name!r}")
+    label = f"gauge {name!r}: ".replace("{", "{{").replace("}", "}}") + "{}"
+    own = replace(network, **_parsed(table, _TELEMETRY, label))
+    if own.kind != "counter" and table.keys() & {"wrap", "daily_reset"}:
+        _refuse_counter_options(own, f"wrap and daily-reset of gauge {name!r}", 'kind = "counter"')
+    dates: dict[str, tuple[str, _Parser]] = {
+        "out_of_service": ("out_of_service", lambda pairs: _periods(pairs, own.timezone)),
+        "retired": ("retired_ms", lambda moment: parse_moment(moment, own.timezone)),
+    }
+    return replace(own, **_parsed(table, dates, label))
+
+
+def _refuse_counter_options(telemetry: Telemetry, what: str, remedy: str) -> None:
+    if telemetry.wrap is not None or telemetry.daily_reset_ms is not None:
+        raise InputError(f"{what} describe a counter; add {remedy}")
+
+
+def unknown_key(key: str, known: Collection[str], where: str) -> InputError:
+    nearest = difflib.get_close_matches(key, known, n=1)
+    return InputError(
+        f"unknown key {key!r} in {where}; " + (f"did you mean {nearest[0]!r}?" if nearest else "remove it")
+    )
+
+
+def _known(options: Mapping[str, Any], names: Collection[str], where: str) -> dict[str, Any]:
+    for key in options:
+        if key.replace("-", "_") not in names:
+            raise unknown_key(key, names, where)
+    return {key.replace("-", "_"): value for key, value in options.items() if value is not None}
+
+
+def _parsed(options: Mapping[str, Any], parsers: Mapping[str, tuple[str, _Parser]], label: str) -> dict[str, Any]:
+    parsed = {}
+    for name in options.keys() & parsers.keys():
+        field, parse = parsers[name]
+        try:
+            parsed[field] = parse(options[name])
+        except (ValueError, TypeError) as error:
+            raise InputError(f"{label.format(name.replace('_', '-'))} cannot be {options[name]!r}: {error}") from error
+    return parsed

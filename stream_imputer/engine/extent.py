@@ -1,0 +1,66 @@
+"""Which stretches of time an archive covers, so that a wild date or a long silence allocates no grid."""
+
+import logging
+from collections.abc import Collection, Iterable
+from itertools import pairwise
+
+import numpy as np
+
+from stream_imputer.domain.arrays import Ints
+from stream_imputer.domain.readings import Readings
+from stream_imputer.domain.settings import Settings
+from stream_imputer.domain.time import DAY_MS, LONGEST_SILENCE_MS, Grid, format_stamp
+from stream_imputer.engine.archive import Archive, by_days
+from stream_imputer.quality.depths import measure
+
+log = logging.getLogger(__name__)
+
+Span = tuple[int, int]
+"""A first and a last step, both included."""
+
+
+def split_at_long_silences(days: Ints) -> list[Ints]:
+    return np.split(days, np.flatnonzero(np.diff(days) * DAY_MS > LONGEST_SILENCE_MS) + 1) if len(days) else []
+
+
+def warn_of_skip(grid: Grid, last_step: int, next_step: int) -> None:
+    start, end = format_stamp(grid.end_ms(last_step)), format_stamp(grid.end_ms(next_step))
+    log.warning("no gauge reported between %s and %s; a silence of over 90 days is skipped", start, end)
+
+
+def is_stray(readings: Readings, grid: Grid) -> bool:
+    """Whether readings far from all others are a wrong clock's: one gauge's, for a few steps."""
+    return len(np.unique(readings.gauge)) == 1 and len(np.unique(grid.step_of(readings.stamp_ms))) <= 6
+
+
+def find_wild_dates(archive: Archive, grid: Grid) -> Readings:
+    """Stray readings that lie over a year from all others, such as a logger's 1970."""
+    islands = split_at_long_silences(archive.days)
+    apart = [True, *(later[0] - earlier[-1] > 365 for earlier, later in pairwise(islands)), True]
+    wild = []
+    for place, island in enumerate(islands if len(islands) > 1 else []):
+        if apart[place] and apart[place + 1] and len(island) <= 6:
+            readings = Readings.join(archive.names, list(by_days(archive, island)))
+            wild += [readings] if is_stray(readings, grid) else []
+    return Readings.join(archive.names, wild if len(wild) < len(islands) else [])
+
+
+def heard_span(readings: Readings, settings: Settings, grid: Grid) -> Span:
+    """The first and last interval that these readings (in time order, at least one) fall in."""
+    first, last = grid.step_of(int(readings.stamp_ms[0])) - 1, grid.step_of(int(readings.stamp_ms[-1])) + 1
+    heard = np.flatnonzero(measure(readings, settings, grid, first, last - first + 1).heard.any(axis=0))
+    return first + int(heard[0]), first + int(heard[-1])
+
+
+def find_spans(archive: Archive, gauges: Collection[str], settings: Settings, grid: Grid) -> list[Span]:
+    """From these gauges' first reading to their last, less wild dates and silences of over 90 days."""
+    chosen = np.array([name in gauges for name in archive.names], bool)
+    days = np.setdiff1d(archive.days, find_wild_dates(archive, grid).stamp_ms // DAY_MS)
+    if not chosen.all():
+        days = days[[bool(chosen[day.gauge].any()) for day in by_days(archive, days)]] if chosen.any() else days[:0]
+
+    def heard_in(days: Iterable[int]) -> Span:
+        readings = Readings.join(archive.names, list(by_days(archive, np.array(days))))
+        return heard_span(readings[chosen[readings.gauge]], settings, grid)
+
+    return [(heard_in(island[:1])[0], heard_in(island[-1:])[1]) for island in split_at_long_silences(days)]

@@ -1,0 +1,144 @@
+"""What a body of readings shows about itself: its step, and whether it is what the settings say."""
+
+from collections.abc import Iterator
+from dataclasses import replace
+
+import numpy as np
+
+from stream_imputer.domain.arrays import Floats, Ints
+from stream_imputer.domain.errors import InputError
+from stream_imputer.domain.readings import Readings
+from stream_imputer.domain.settings import Settings, Telemetry
+from stream_imputer.domain.time import DAY_MS, HOUR_MS, LONGEST_SILENCE_MS, MINUTE_MS, Grid, format_duration
+from stream_imputer.engine.archive import Archive, by_days
+from stream_imputer.quality.depths import without_sentinels
+from stream_imputer.quality.placing import split_by_gauge
+
+_SAMPLE_READINGS = 150_000
+"""From each of the start, the middle and the end of an archive."""
+
+
+def infer_grid(archive: Archive, settings: Settings) -> Grid:
+    """The step that most gauges keep to, unless one is set; ten minutes where the stamps show none."""
+    stamps = _regular_stamps(archive, settings)
+    step_ms = settings.step_ms or _usual_spacing_ms(stamps) or Grid().step_ms
+    if step_ms < HOUR_MS or not stamps:
+        return Grid(step_ms)
+    # Hours and days often end at a local time, such as 09:00.
+    phases, counts = np.unique(
+        np.rint(np.concatenate(stamps) / (15 * MINUTE_MS)) * (15 * MINUTE_MS) % step_ms, return_counts=True
+    )
+    return Grid(step_ms, int(phases[counts.argmax()]) if counts.max() > 0.4 * counts.sum() else 0)
+
+
+def refuse_coarser_readings(archive: Archive, settings: Settings, grid: Grid) -> None:
+    """An hour's depth would land in one short interval, and the others would be filled on top of it."""
+    stamps = [
+        stamp_ms
+        for name, stamp_ms, _ in _series(archive, settings)
+        if (how := settings.telemetry_of(name)).kind == "depth" and not how.dry_for_ms and len(stamp_ms) > 20
+    ]
+    if (spacing_ms := _usual_spacing_ms(stamps) or 0) > grid.step_ms:
+        raise InputError(
+            f"the readings are {format_duration(spacing_ms)} apart, but the step is {format_duration(grid.step_ms)}; "
+            "use a model or a --step that fits them, or give --dry-silence if no row means no rain"
+        )
+
+
+def _regular_stamps(archive: Archive, settings: Settings) -> list[Ints]:
+    """The stamps of each gauge that reports by the clock rather than at each tip."""
+    return [
+        stamp_ms
+        for name, stamp_ms, _ in _series(archive, settings)
+        if (how := settings.telemetry_of(name)).kind != "tips" and not (how.kind == "counter" and how.dry_for_ms)
+    ]
+
+
+def _usual_spacing_ms(stamps: list[Ints]) -> int | None:
+    votes = []
+    for stamp_ms in stamps:
+        minutes, counts = np.unique(np.rint(np.diff(stamp_ms) / MINUTE_MS).clip(1), return_counts=True)
+        if len(minutes):
+            # Lost readings make multiples of the step: the usual spacing is the shortest of the common ones.
+            usual = minutes[np.argmax(counts >= counts.max() / 2)]
+            if counts[(np.abs(minutes - usual) <= usual / 10) | (minutes % usual == 0)].sum() >= 0.7 * counts.sum():
+                votes.append(usual)
+    if not votes or len(votes) < sum(len(stamp_ms) > 1 for stamp_ms in stamps) / 2:
+        return None
+    spacings, gauges = np.unique(votes, return_counts=True)
+    step_ms = int(spacings[gauges >= gauges.max()][-1]) * MINUTE_MS
+    if step_ms > DAY_MS:
+        raise InputError(
+            f"the readings are {format_duration(step_ms)} apart, and the longest step is 1d; "
+            "check --date-order, or give --step"
+        )
+    return step_ms if DAY_MS % step_ms == 0 else None
+
+
+def settle_kinds(archive: Archive, settings: Settings) -> tuple[Settings, list[str]]:
+    """Complete the settings from what the values plainly are, with a note for each choice.
+
+    Raises InputError where the values contradict the declared kind.
+    """
+    settled: dict[str, Telemetry] = {}
+    notes: dict[str, None] = {}
+    for name, stamp_ms, value in _series(archive, settings):
+        telemetry = declared = settings.telemetry_of(name)
+        stamp_ms, value = stamp_ms[~np.isnan(value)], value[~np.isnan(value)]
+        if telemetry.kind != "counter" and looks_like_counter(value):
+            raise InputError(
+                f"gauge {name!r} is read as --kind {telemetry.kind}, but its values only climb, to {value.max():g}, "
+                "as a running counter's do; give --kind counter (with --tip-mm if it counts tips), "
+                "or declare this gauge in the settings file"
+            )
+        if telemetry.unit is None and telemetry.counts_tips and np.any(value % 1 > 0):
+            telemetry = replace(telemetry, unit="mm")
+            notes["values that are not whole numbers were read as millimetres, not as tips"] = None
+        if telemetry.kind == "counter" and telemetry.dry_silence_ms is None and _is_event_log(stamp_ms, value):
+            telemetry = replace(telemetry, dry_silence_ms=LONGEST_SILENCE_MS)
+            notes["a counter that writes a row for each tip was read as dry between its rows"] = None
+        if telemetry != declared:
+            settled[name] = telemetry
+    return replace(settings, gauges={**settings.gauges, **settled}), list(notes)
+
+
+def looks_like_counter(value: Floats) -> bool:
+    """Whether one gauge's values hold their level and climb, where depths of rain would fall back to zero."""
+    value = value[value >= 0]
+    if len(value) < 12:
+        return False
+    change = np.diff(value)
+    rises, falls = np.count_nonzero(change > 0), np.count_nonzero(change < 0)
+    above_zero = np.count_nonzero(value) >= 0.9 * len(value)
+    if rises >= 3 and falls <= rises / 10 and (above_zero or rises >= 20):
+        return True
+    # A daily counter falls often, but only to zero, and it holds its level for hours after the rain.
+    held = np.count_nonzero((change == 0) & (value[1:] > 0))
+    return bool(rises >= 20 and held > 2 * rises and falls < rises / 3)
+
+
+def _is_event_log(stamp_ms: Ints, count: Floats) -> bool:
+    change, spacing_ms = np.diff(count).round(6), np.diff(stamp_ms)
+    if len(change) < 5 or not np.any(change > 0):
+        return False
+    one_tip = np.mean(change == change[change > 0].min())
+    return bool(
+        one_tip > 0.8 and np.mean(np.abs(spacing_ms - np.median(spacing_ms)) < np.median(spacing_ms) / 10) < 0.5
+    )
+
+
+def _series(archive: Archive, settings: Settings) -> Iterator[tuple[str, Ints, Floats]]:
+    """Each gauge's stamps and values, over a sample of the archive that is all of a small one."""
+    taken: dict[int, Readings] = {}
+    days = archive.days
+    for part in (days, days[len(days) // 2 :], days[::-1]):
+        count = 0
+        for day, readings in zip(part.tolist(), by_days(archive, part), strict=True):
+            taken[day] = readings
+            if (count := count + len(readings)) > _SAMPLE_READINGS:
+                break
+    sample = without_sentinels(Readings.join(archive.names, [taken[day] for day in sorted(taken)]), settings)
+    bounds, stamp_ms, value = split_by_gauge(sample.gauge, sample.stamp_ms, sample.value, len(sample.names), 0)
+    for name, (start, stop) in zip(sample.names, bounds.tolist(), strict=True):
+        if start < stop:
+            yield name, stamp_ms[start:stop], value[start:stop]

@@ -1,0 +1,123 @@
+"""From raw readings of any kind to one depth per gauge and interval."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass, replace
+
+import numpy as np
+
+from stream_imputer.domain.arrays import Bools, Floats, Ints
+from stream_imputer.domain.readings import Readings
+from stream_imputer.domain.records import Flag
+from stream_imputer.domain.settings import Settings, Telemetry
+from stream_imputer.domain.time import DAY_MS, HOUR_MS, LONGEST_SILENCE_MS, Grid
+from stream_imputer.quality import counters
+from stream_imputer.quality.intervals import add_up
+from stream_imputer.quality.placing import JITTER_MS, fill_dry_silences, place, split_by_gauge
+from stream_imputer.quality.world_records import world_record_mm
+
+
+@dataclass(frozen=True)
+class Depths:
+    """`gauges x rows`. A depth is a usable measurement only where it has no flag.
+
+    Beside a flag it is the value as measured; in the last row of a redistributed run it is the run's total.
+    `heard` marks the intervals that hold a reading, null or not.
+    """
+
+    depth_mm: Floats
+    flags: Ints
+    heard: Bools
+
+    def usable_mm(self, gauges: int) -> Floats:
+        with np.errstate(over="ignore"):
+            usable = self.depth_mm[:gauges].astype(np.float32)
+        usable[self.flags[:gauges] != 0] = np.nan
+        return usable
+
+
+def habit_steps(grid: Grid) -> int:
+    """How far back the reading of one interval looks: at how the gauge reports, and at a counter's old level."""
+    return max(grid.steps_in(DAY_MS), 12)
+
+
+def reach_ms(telemetry: Telemetry) -> int:
+    """How far a reading can reach back over a silence, as a counter's total or as a sign of life."""
+    return LONGEST_SILENCE_MS if telemetry.kind == "counter" else telemetry.dry_for_ms
+
+
+def without_sentinels(readings: Readings, settings: Settings) -> Readings:
+    """With each gauge's codes for "not measured" turned to null."""
+    codes = {code for telemetry in (settings.telemetry, *settings.gauges.values()) for code in telemetry.sentinels}
+    if not codes:
+        return readings
+    found = np.flatnonzero(readings.value <= max(codes) + 0.001)
+    value = readings.value.copy() if len(found) else readings.value
+    for code in codes if len(found) else ():
+        hits = found[np.abs(readings.value[found] - code) < 0.001]
+        users = [
+            g for g in np.unique(readings.gauge[hits]) if code in settings.telemetry_of(readings.names[g]).sentinels
+        ]
+        value[hits[np.isin(readings.gauge[hits], users)]] = np.nan
+    return replace(readings, value=value)
+
+
+def measure(readings: Readings, settings: Settings, grid: Grid, first_step: int, rows: int) -> Depths:
+    """Depths for `rows` intervals of every gauge in `readings.names`. Readings outside them serve as context."""
+    readings = without_sentinels(readings.in_time_order(), settings)
+    shape = (len(readings.names), rows)
+    depths = Depths(np.full(shape, np.nan), np.zeros(shape, np.uint16), np.zeros(shape, bool))
+    zero_ms = grid.end_ms(first_step)
+    bounds, stamp_ms, value = split_by_gauge(readings.gauge, readings.stamp_ms, readings.value, shape[0], zero_ms)
+    resets: dict[Telemetry, Ints] = {}
+    limit_mm = world_record_mm(grid.step_ms)
+    for gauge, (start, stop) in enumerate(bounds.tolist()):
+        telemetry = settings.telemetry_of(readings.names[gauge])
+        own = Depths(depths.depth_mm[gauge], depths.flags[gauge], depths.heard[gauge])
+        if start < stop and telemetry.kind == "counter":
+            if telemetry not in resets:
+                first_ms, last_ms = int(readings.stamp_ms[0]), int(readings.stamp_ms[-1])
+                resets[telemetry] = counters.daily_resets(telemetry, first_ms, last_ms) - zero_ms
+            _measure_counter(stamp_ms[start:stop], value[start:stop], telemetry, grid, resets[telemetry], own)
+        elif start < stop:
+            _measure_amounts(stamp_ms[start:stop], value[start:stop], telemetry, grid, limit_mm, own)
+        if telemetry.out_of_service:
+            _take_out_of_service(telemetry.out_of_service, grid, first_step, own)
+    return depths
+
+
+def _measure_amounts(stamp_ms: Ints, value: Floats, how: Telemetry, grid: Grid, limit_mm: float, own: Depths) -> None:
+    step_ms, is_rate, dry_for_ms = grid.step_ms, how.kind == "rate", how.dry_for_ms
+    row, on_grid = place(stamp_ms, step_ms, how.stamp == "start", how.kind == "tips", own.heard)
+    mm_per_value = how.mm_per_unit * (step_ms / HOUR_MS if is_rate else 1)
+    always_whole = how.kind == "tips" or dry_for_ms > 0
+    add_up(
+        stamp_ms, value, row, on_grid, step_ms, mm_per_value, is_rate, always_whole, habit_steps(grid), limit_mm,
+        own.depth_mm, own.flags,
+    )  # fmt: skip
+    if dry_for_ms:
+        fill_dry_silences(stamp_ms, value, row, dry_for_ms, own.depth_mm, own.heard)
+
+
+def _measure_counter(stamp_ms: Ints, count: Floats, how: Telemetry, grid: Grid, resets_ms: Ints, own: Depths) -> None:
+    row, on_grid = place(stamp_ms, grid.step_ms, False, how.dry_for_ms > 0, own.heard)
+    read = ~np.isnan(count)
+    stamp_ms, count, row, on_grid = stamp_ms[read], count[read], row[read], on_grid[read]
+    # A count taken at the time of the reset still belongs to the old day.
+    days = np.searchsorted(resets_ms, stamp_ms - JITTER_MS)
+    day_start_ms = np.concatenate([[np.iinfo(np.int64).min // 2], resets_ms])[days]
+    rise_mm, since_ms, faults = counters.rises(stamp_ms, count, day_start_ms, float(how.wrap or 0), how.mm_per_unit)
+    counters.book(
+        stamp_ms, rise_mm, since_ms, faults, row, on_grid, grid.step_ms, how.dry_for_ms, own.depth_mm, own.flags
+    )
+
+
+def _take_out_of_service(periods: Sequence[tuple[int, int]], grid: Grid, first_step: int, own: Depths) -> None:
+    for from_ms, to_ms in periods:
+        start, stop = max(grid.last_ended(from_ms) + 1 - first_step, 0), max(grid.step_of(to_ms) + 1 - first_step, 0)
+        own.flags[start:stop] |= np.uint16(Flag.OUT_OF_SERVICE)
+    # A total that was gathered partly out of service may hold a technician's test water.
+    spread = np.flatnonzero(own.flags & Flag.REDISTRIBUTED)
+    for run in np.split(spread, np.flatnonzero(~np.isnan(own.depth_mm[spread])) + 1):
+        if np.any(own.flags[run] & Flag.OUT_OF_SERVICE):
+            own.flags[run] &= np.uint16(~Flag.REDISTRIBUTED)
+            own.depth_mm[run] = np.nan
