@@ -1,20 +1,75 @@
-"""Fits a method to a checked history."""
+"""Fits a method to a checked history, and scores it beside IDW on days that it did not learn from."""
 
+from collections.abc import Iterator
+
+import msgspec
 import numpy as np
 
+from stream_imputer.domain.arrays import Bools
+from stream_imputer.domain.errors import InputError
 from stream_imputer.domain.network import Network
 from stream_imputer.domain.progress import Progress, unwatched
 from stream_imputer.domain.scene import Scene
+from stream_imputer.models.folds import FOLDS, deal_folds
+from stream_imputer.models.forest import PooledForest
+from stream_imputer.models.held_out import Trial, score_held_out
+from stream_imputer.models.interface import Estimator
+from stream_imputer.models.made_gaps import CASES
 from stream_imputer.models.model import Model
 from stream_imputer.models.options import Options
-from stream_imputer.models.registry import estimator_class
+from stream_imputer.models.registry import PER_GAUGE, estimator_class
+
+AUTO = "auto"
+FEWEST_WET_READINGS = 300
+_POOLED = ("forest", "blend")
 
 
 def can_learn_from(history: Scene) -> bool:
     """Whether the history holds enough rain for a learned method to beat interpolation."""
-    return len(history.depth_mm) > 1 and int(np.count_nonzero(history.trusted_mm() > 0)) >= 300
+    return _shared_wet_readings(history) >= FEWEST_WET_READINGS
 
 
 def fit_model(history: Scene, network: Network, options: Options, progress: Progress = unwatched) -> Model:
-    labelled = np.ones(history.rows, bool)
-    return Model.of(estimator_class(options.method).fit(history, labelled, network, options, progress))
+    """`auto` takes whichever pooled method or IDW has the best held-out R², averaged over the cases."""
+    if options.method == AUTO:
+        methods = (*_POOLED, "idw") if can_learn_from(history) else ("idw",)
+    elif options.method in _POOLED + PER_GAUGE and not can_learn_from(history):
+        raise InputError(
+            f"--method {options.method} needs {FEWEST_WET_READINGS} wet readings, taken while another gauge reports, "
+            f"and the history has {_shared_wet_readings(history)}; give a longer history, or --method idw"
+        )
+    else:
+        methods = (options.method,)
+
+    fold_of_row = deal_folds(history.trusted_mm(), history.grid)
+    # A pooled method holds out every fold as it is fitted. Any other pays a second fit for each, so one must do.
+    folds = [fold_of_row == fold for fold in range(FOLDS if methods[0] in _POOLED else 1)]
+    gauges = np.isin(network.stations.names, options.gauges or network.stations.names)
+    fitted, scores = {}, {}
+    for method in methods:
+        fitted[method], trials = _fit(
+            history, network, msgspec.structs.replace(options, method=method), folds, progress
+        )
+        scores[method] = score_held_out(history, trials, gauges, network.tip_mm, options.seed)
+    if "idw" not in scores:
+        trials = ((rows, Model.interpolating(network).estimator) for rows in folds)
+        scores["idw"] = score_held_out(history, trials, gauges, network.tip_mm, options.seed)
+
+    best = max(methods, key=lambda method: sum(np.nan_to_num(scores[method][case]["r2"]) for case in CASES))
+    return Model.of(fitted[best], {case: {method: scores[method][case] for method in scores} for case in CASES})
+
+
+def _fit(
+    history: Scene, network: Network, options: Options, folds: list[Bools], progress: Progress
+) -> tuple[Estimator, Iterator[Trial]]:
+    method, every_row = estimator_class(options.method), np.ones(history.rows, bool)
+    if issubclass(method, PooledForest):
+        return method.fit_and_hold_out(history, every_row, network, options, progress)
+    trials = ((rows, method.fit(history, ~rows, network, options, progress)) for rows in folds)
+    return method.fit(history, every_row, network, options, progress), trials
+
+
+def _shared_wet_readings(history: Scene) -> int:
+    depth_mm = history.trusted_mm()
+    shared = np.count_nonzero(~np.isnan(depth_mm), axis=0) > 1
+    return int(np.count_nonzero((depth_mm > 0) & shared))

@@ -1,0 +1,16 @@
+"""The default method's forests, averaged with the neural nets that feed them."""
+
+from stream_imputer.domain.arrays import Floats
+from stream_imputer.models.forest import PooledForest
+from stream_imputer.models.forest.calibration import Answers
+from stream_imputer.models.forest.two_step import GUESS_CHANCE, GUESS_MM, TwoStep
+
+
+class Blend(PooledForest):
+    """Costs the same as the forest alone, since the nets run either way."""
+
+    @staticmethod
+    def answer(forests: TwoStep, inputs: Floats) -> Answers:
+        forest = PooledForest.answer(forests, inputs)
+        chance, mean_mm = (forest.chance + inputs[:, GUESS_CHANCE]) / 2, (forest.mean_mm + inputs[:, GUESS_MM]) / 2
+        return Answers(chance, mean_mm, forest.own_sides)

@@ -1,0 +1,166 @@
+"""A small neural net that learns how to weight the donors. Its answer is the forests' best first guess.
+
+One hidden layer reads each donor. From it come weights over the donors' readings, and a summary of the donors. A second
+layer reads the summary and the gap's features, and sets how much of that weighted mean, and of each other first guess,
+to add up. The answer is thus a sum of measured depths, and keeps growing with them beyond any rain seen in training.
+"""
+
+from collections.abc import Callable, Iterator, Mapping
+from dataclasses import dataclass
+from typing import Self
+
+import numpy as np
+
+from stream_imputer.domain.arrays import Array, Floats, kernel
+from stream_imputer.models.forest.features import Features
+
+P = dict(H=32, Q=48, lr=6e-3, wd=0.3, bce=0.3)
+_FIRST_SHARES = np.log(np.array([0.25, 0.2, 0.5, 0.03, 0.03, 0.02], np.float32))
+"""Before training: of the weighted mean, then of each of `Features.guesses`."""
+_FIRST_LAG_BIAS = np.array([0, -1, 0, -1], np.float32)[:, None, None]
+_MOST_LOG_SHARE = 3
+
+Product = Callable[[Floats, Floats], Floats]
+
+
+@dataclass(frozen=True)
+class Lesson:
+    """A batch to learn from. `depth` is the truth in units of the features' scale."""
+
+    features: Features
+    depth: Floats
+    weight: Floats
+
+
+@dataclass(frozen=True)
+class AttentionNet:
+    """Each layer is `outputs x inputs`. The gap's features are standardised by `centre` and `spread`."""
+
+    layers: dict[str, Floats]
+    centre: Floats
+    spread: Floats
+
+    @classmethod
+    def untrained(cls, sample: Features, rng: np.random.Generator) -> Self:
+        gap, hidden, mixing = len(sample.gap), P["H"], P["Q"]
+        shapes = {
+            "donor": (hidden, len(sample.donor), 1.0),
+            "context": (hidden, gap, 0.5),
+            "scores": (len(_FIRST_LAG_BIAS), hidden, 0.1),
+            "mixing": (mixing, hidden + gap + 2, 1.0),
+            "shares": (len(_FIRST_SHARES) + 1, mixing, 0.1),
+        }
+        layers = {
+            name: rng.normal(0, size / np.sqrt(inputs), (outputs, inputs)).astype(np.float32)
+            for name, (outputs, inputs, size) in shapes.items()
+        }
+        return cls(layers, sample.gap.mean(axis=1, keepdims=True), sample.gap.std(axis=1, keepdims=True) + 0.1)
+
+    @classmethod
+    def from_arrays(cls, arrays: Mapping[str, Array], name: str) -> Self:
+        own = {key.removeprefix(f"{name}."): array for key, array in arrays.items() if key.startswith(f"{name}.")}
+        centre, spread = own.pop("centre"), own.pop("spread")
+        return cls(own, centre, spread)
+
+    def to_arrays(self, name: str) -> dict[str, Array]:
+        own = {**self.layers, "centre": self.centre, "spread": self.spread}
+        return {f"{name}.{key}": array for key, array in own.items()}
+
+    def predict(self, features: Features) -> Floats:
+        """`2 x gaps`: the expected depth in units of the scale, and the chance of rain."""
+        run = _Pass(self, features, _exact_product)
+        return np.array([run.depth, run.chance])
+
+    def learn(self, lessons: Iterator[Lesson], steps: int) -> None:
+        """AdamW, at a rate that warms up and then falls to zero."""
+        mean, square = ({name: np.zeros_like(layer) for name, layer in self.layers.items()} for _ in range(2))
+        for step, lesson in zip(range(1, steps + 1), lessons, strict=False):
+            rate = P["lr"] * min(step / 50, 1) * (1 - step / steps)
+            for name, slope in _Pass(self, lesson.features, np.matmul).slopes(lesson).items():
+                mean[name] += 0.1 * (slope - mean[name])
+                square[name] += 0.01 * (slope * slope - square[name])
+                stride = mean[name] / (np.sqrt(square[name] / (1 - 0.99**step)) + 1e-8)
+                self.layers[name] -= rate * (stride + P["wd"] * self.layers[name])
+
+
+class _Pass:
+    """One batch's way through the net, kept so that `slopes` can retrace it."""
+
+    def __init__(self, net: AttentionNet, features: Features, product: Product) -> None:
+        self.layers, self.features = net.layers, features
+        donors = features.prior.shape
+        self.gap = (features.gap - net.centre) / net.spread
+        self.donor = features.donor.reshape(len(features.donor), -1)
+        self.hidden = product(net.layers["donor"], self.donor).reshape(-1, *donors)
+        self.hidden += product(net.layers["context"], self.gap)[:, None]
+        np.maximum(self.hidden, 0, out=self.hidden)
+
+        scores = product(net.layers["scores"], self.hidden.reshape(len(self.hidden), -1)).reshape(-1, *donors)
+        weights = np.exp((scores + _FIRST_LAG_BIAS).clip(-30, 30)) * ((features.prior + 0.03) * (features.prior > 0))
+        self.attention = weights[0] / weights[0].sum(axis=0)
+        self.weights = weights[1:] / weights[1:].sum(axis=(0, 1))
+        self.mean = (self.weights * features.readings).sum(axis=(0, 1))
+        self.mean_root = np.sqrt(self.mean + 0.02)
+        summary = np.einsum("hdg,dg->hg", self.hidden, self.attention)
+
+        self.mixed = np.concatenate([summary, self.gap, [2 * self.mean_root - 1.5, np.ones_like(self.mean)]])
+        self.mixing = np.maximum(product(net.layers["mixing"], self.mixed), 0)
+        outputs = product(net.layers["shares"], self.mixing)
+        self.shares = np.exp(np.minimum(outputs[:-1] + _FIRST_SHARES[:, None], _MOST_LOG_SHARE))
+        self.parts = self.shares * np.concatenate([[self.mean], features.guesses])
+        self.depth = self.parts.sum(axis=0)
+        self.chance = (1 + np.tanh(outputs[-1] / 2)) / 2
+
+    def slopes(self, lesson: Lesson) -> dict[str, Floats]:
+        """The gradient, by layer, of the Poisson loss of the depth plus a share of the log loss of the chance."""
+        layers, size = self.layers, len(self.hidden)
+        by_depth = lesson.weight * (1 - lesson.depth / (self.depth + 1e-4))
+        by_chance = P["bce"] * lesson.weight * (self.chance - (lesson.depth > 0))
+        by_outputs = np.concatenate([by_depth * self.parts, [by_chance]])
+        by_mixing = (layers["shares"].T @ by_outputs) * (self.mixing > 0)
+        by_mixed = layers["mixing"].T @ by_mixing
+
+        by_mean = by_depth * self.shares[0] + by_mixed[-2] / self.mean_root
+        by_attention = np.einsum("hdg,hg->dg", self.hidden, by_mixed[:size])
+        by_attention -= (by_attention * self.attention).sum(axis=0)
+        by_scores = np.concatenate(
+            [[self.attention * by_attention], self.weights * (self.features.readings - self.mean) * by_mean]
+        ).reshape(len(layers["scores"]), -1)
+        by_hidden = (layers["scores"].T @ by_scores).reshape(self.hidden.shape)
+        by_hidden += by_mixed[:size, None] * self.attention
+        by_hidden *= self.hidden > 0
+        return {
+            "donor": by_hidden.reshape(size, -1) @ self.donor.T,
+            "context": by_hidden.sum(axis=1) @ self.gap.T,
+            "scores": by_scores @ self.hidden.reshape(size, -1).T,
+            "mixing": by_mixing @ self.mixed.T,
+            "shares": by_outputs @ self.mixing.T,
+        }
+
+
+def _exact_product(layer: Floats, inputs: Floats) -> Floats:
+    """`layer @ inputs`, summed in a fixed order. BLAS rounds differently from one batch size to another."""
+    if layer.shape[1] != len(inputs):
+        raise ValueError(f"a layer for {layer.shape[1]} inputs was given {len(inputs)}")
+    outputs = np.zeros((len(layer), inputs.shape[1]), np.float32)
+    _add_product(np.ascontiguousarray(layer), np.ascontiguousarray(inputs), outputs)
+    return outputs
+
+
+@kernel
+def _add_product(layer: Floats, inputs: Floats, outputs: Floats) -> None:
+    width, columns = inputs.shape
+    for first in range(0, columns, 256):
+        start, lanes = np.uint64(first), np.uint64(min(256, columns - first))
+        for out in range(len(layer)):
+            # Four inputs at a time, to spare loads and stores.
+            for i in range(0, width - 3, 4):
+                a, b, c, d = layer[out, i], layer[out, i + 1], layer[out, i + 2], layer[out, i + 3]
+                for n in range(start, start + lanes):
+                    outputs[out, n] += (a * inputs[i, n] + b * inputs[i + 1, n]) + (
+                        c * inputs[i + 2, n] + d * inputs[i + 3, n]
+                    )
+            for i in range(width - width % 4, width):
+                a = layer[out, i]
+                for n in range(start, start + lanes):
+                    outputs[out, n] += a * inputs[i, n]

@@ -1,0 +1,133 @@
+"""Makes gaps in the history to learn from: many in heavy rain, few in dry weather, each weighted to undo that bias."""
+
+from collections.abc import Callable, Iterator, Sequence
+from dataclasses import dataclass, fields
+
+import numpy as np
+
+from stream_imputer.domain.arrays import Bools, Floats, Ints
+from stream_imputer.domain.network import Network
+from stream_imputer.domain.scene import Scene
+from stream_imputer.domain.time import WINDOW_STEPS
+from stream_imputer.models import made_gaps
+from stream_imputer.models.forest.features import Features, describe_gaps
+from stream_imputer.models.forest.neighbourhoods import Neighbourhoods
+from stream_imputer.models.forest.windows import DONORS, DRY, WET, Gaps, survey
+
+_DONOR_PATTERNS = 5
+_UNSEEN_GAUGE_SHARE = 0.08
+_LIVE_SHARE, _SHORT_LOOKAHEAD_SHARE = 0.27, 0.05
+
+
+@dataclass(frozen=True)
+class Labels:
+    """What was measured in made gaps. `weight` is how many of the history's cells each stands for."""
+
+    depth_mm: Floats
+    weight: Floats
+    live: Bools
+
+    def __getitem__(self, which: Ints | Bools) -> "Labels":
+        return Labels(self.depth_mm[which], self.weight[which], self.live[which])
+
+    def __len__(self) -> int:
+        return len(self.weight)
+
+    @staticmethod
+    def joined(parts: Sequence["Labels"]) -> "Labels":
+        return Labels(*(np.concatenate([getattr(part, field.name) for part in parts]) for field in fields(Labels)))
+
+
+@dataclass(frozen=True)
+class Examples:
+    """The features and labels of the gaps with rain in reach, and the labels of those without.
+
+    `table` holds a row of all features for each gap, so that drawing gaps at random reads memory in order.
+    """
+
+    table: Floats
+    shapes: list[tuple[int, ...]]
+    labels: Labels
+    dry: Labels
+
+    def features(self, which: Ints | slice) -> Features:
+        columns = np.ascontiguousarray(self.table[which].T)
+        parts = np.split(columns, np.cumsum([int(np.prod(shape)) for shape in self.shapes[:-1]]))
+        return Features(*(part.reshape(*shape, -1) for part, shape in zip(parts, self.shapes, strict=True)))
+
+
+def draw_cells(labels_mm: Floats, network: Network, count: int, rng: np.random.Generator) -> tuple[Ints, Ints, Floats]:
+    """Gauge, row and weight of `count` labelled cells, in random order. A cell in heavy rain comes several times."""
+    rain_mm = np.fmax(labels_mm, 0)
+
+    def interest(gauge: int) -> Floats:
+        donors = network.neighbours[gauge, :DONORS]
+        donors_mm = rain_mm[donors[donors >= 0]]
+        level_mm = rain_mm[gauge] + donors_mm[:6].sum(axis=0) / max(min(len(donors_mm), 6), 1)
+        level_mm += 0.5 * network.tip_mm * (donors_mm.any(axis=0) | (level_mm > 0))
+        level_mm = np.convolve(level_mm, [0.25, 0.5, 0.25])[1:-1] + 0.004 * network.tip_mm
+        return np.asarray(level_mm * ~np.isnan(labels_mm[gauge]))
+
+    ends = np.cumsum([0] + [interest(gauge).sum() for gauge in range(len(network))])
+    marks = (np.arange(count) + 0.5) * ends[-1] / count
+    firsts = np.searchsorted(marks, ends)
+    gauge = np.repeat(np.arange(len(network)), np.diff(firsts))
+    row, weight = np.empty(count, np.int64), np.empty(count)
+    for each in np.unique(gauge):
+        own, level = slice(firsts[each], firsts[each + 1]), interest(each)
+        row[own] = np.searchsorted(np.cumsum(level)[:-1], marks[own] - ends[each], side="right")
+        weight[own] = ends[-1] / count / level[row[own]]
+    order = rng.permutation(count)
+    return gauge[order], row[order], weight[order]
+
+
+def make_examples(
+    history: Scene,
+    network: Network,
+    cells: tuple[Ints, Ints, Floats],
+    near: Neighbourhoods,
+    near_by_distance: Neighbourhoods,
+    rng: np.random.Generator,
+) -> Examples:
+    """Some gaps are described from distance alone, as those of a gauge that joins after training will be."""
+    gauge, row, weight = cells
+    gaps = _shape_gaps(gauge, row, rng)
+    labels = Labels(history.depth_mm[gauge, row], weight, gaps.lookahead == 0)
+    pattern = rng.integers(0, _DONOR_PATTERNS, len(row))
+    unseen = (rng.random(len(row)) < _UNSEEN_GAUGE_SHARE) & network.stations.placed[gauge]
+    table, shapes, wet, dry, filled = np.empty((0, 0), np.float32), [], [], [], 0
+    for number, hide in enumerate(_donor_patterns(history, network, rng)):
+        scene = made_gaps.without(history, hide())
+        for tables, chosen in ((near, ~unseen), (near_by_distance, unseen)):
+            which = np.flatnonzero(chosen & (pattern == number))
+            state = survey(scene, tables, gaps[which])
+            wet.append(which[state == WET])
+            dry.append(which[state == DRY])
+            for count, features in describe_gaps(scene, tables, gaps[wet[-1]], network.tip_mm):
+                parts = [getattr(features, field.name) for field in fields(Features)]
+                columns = np.concatenate([part.reshape(-1, part.shape[-1]) for part in parts])
+                if not shapes:
+                    table, shapes = np.empty((len(row), len(columns)), np.float32), [part.shape[:-1] for part in parts]
+                table[filled : filled + count] = columns.T[:count]
+                filled += count
+    return Examples(table[:filled], shapes, labels[np.concatenate(wet)], labels[np.concatenate(dry)])
+
+
+def _shape_gaps(gauge: Ints, row: Ints, rng: np.random.Generator) -> Gaps:
+    """Puts each cell somewhere in a gap of one step, of a few, or of up to a day, and gives it a look-ahead."""
+    count = len(row)
+    longest = rng.choice([1, WINDOW_STEPS, made_gaps.LONGEST_RUN_STEPS], count, p=[0.38, 0.14, 0.48])
+    length = rng.integers(1, longest + 1)
+    before = rng.integers(0, length)
+    chances = np.full(WINDOW_STEPS + 1, _SHORT_LOOKAHEAD_SHARE / (WINDOW_STEPS - 1))
+    chances[[0, -1]] = _LIVE_SHARE, 1 - _LIVE_SHARE - _SHORT_LOOKAHEAD_SHARE
+    return Gaps(gauge, row, rng.choice(WINDOW_STEPS + 1, count, p=chances), before, length - 1 - before)
+
+
+def _donor_patterns(history: Scene, network: Network, rng: np.random.Generator) -> Iterator[Callable[[], Bools]]:
+    shape = history.depth_mm.shape
+    yield lambda: made_gaps.hide_singly(shape, rng)
+    yield lambda: made_gaps.hide_runs(shape, rng)
+    yield lambda: made_gaps.hide_like(np.isnan(history.depth_mm), rng)
+    yield lambda: made_gaps.hide_together(shape, rng, network.neighbours, share=0.25)
+    yield lambda: made_gaps.hide_runs(shape, rng, share=0.3, shortest_steps=1, longest_steps=WINDOW_STEPS)

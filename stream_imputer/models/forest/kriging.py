@@ -1,0 +1,104 @@
+"""First guesses by kriging: over space, and over space and time in a frame that drifts with the rain."""
+
+import numpy as np
+
+from stream_imputer.domain.arrays import Floats, Ints, kernel
+from stream_imputer.models.forest.windows import NOW, SLOTS, Windows
+
+REACH_STEPS = 2
+_SPATIAL_POINTS = np.array([(slot, 0) for slot in range(SLOTS)])
+_REACH_OF_SLOT = (2, 2, 2, 2, 2, 1, 1, 1, 1, 0, 0, 0, 0)
+_DRIFTING_POINTS = np.array(
+    [(0, 0)]
+    + [(slot, lag) for slot, reach in enumerate(_REACH_OF_SLOT) for lag in range(-reach, reach + 1) if slot or lag]
+)
+"""Slot and lag. The first point is the gap."""
+_LAGS = np.arange(2 * REACH_STEPS + 1, dtype=np.float32)[:, None, None, None]
+_NUGGET = 0.04
+_STILL_SHARE = 0.2
+_BLOCK = 128
+P = dict(L=1.7, T=4.0, mix=0.2, vs=1.0)
+
+
+def spatial_weights(windows: Windows, sharpness: int) -> tuple[Floats, Floats]:
+    """Weights (`DONORS x gaps`, not negative, summing to 1) and the share of the variance left unexplained.
+
+    Correlations are raised to the power `sharpness`, since they fall off faster in showers than in steady rain.
+    """
+    covariance = np.multiply.reduce([windows.correlation] * sharpness)[None]
+    weights, unexplained = _krige(covariance, _SPATIAL_POINTS, windows.listed)
+    weights = np.maximum(weights[1:], 1e-4) * windows.listed[1:]
+    return weights / weights.sum(axis=0), unexplained
+
+
+def drifting_weights(windows: Windows, velocity: Floats) -> tuple[Floats, Floats]:
+    """Weights (`lags x SLOTS x gaps`) for the readings within `REACH_STEPS`, the gauge's own among them, and the share
+    of the variance left unexplained.
+
+    Most of the covariance drifts with the rain; the rest stays put, and is what the history shows of each pair.
+    """
+    covariance = np.empty((len(_LAGS), *windows.correlation.shape), np.float32)
+    _drifting_distance(windows.place / P["L"], velocity * P["vs"] / P["L"], np.float32(1 / P["T"]), covariance)
+    np.exp(covariance, out=covariance)
+    covariance *= 1 - P["mix"]
+    covariance += np.square(windows.correlation) * (P["mix"] / (1 + _LAGS))
+    slot, lag = _DRIFTING_POINTS.T
+    weights = np.zeros((2 * REACH_STEPS + 1, *windows.listed.shape), np.float32)
+    weights[REACH_STEPS + lag, slot], unexplained = _krige(covariance, _DRIFTING_POINTS, windows.seen[NOW + lag, slot])
+    return weights, unexplained
+
+
+def _krige(covariance: Floats, points: Ints, usable: Floats) -> tuple[Floats, Floats]:
+    """Simple kriging of the first point. `covariance[lag, a, b]` is of slot `a` with slot `b` at `lag` steps earlier."""
+    weights, unexplained = np.zeros(usable.shape, np.float32), np.empty(usable.shape[1], np.float32)
+    usable = np.array(usable, order="C")
+    usable[0] = 1
+    _solve(covariance, points, usable, weights, unexplained)
+    return weights, unexplained
+
+
+@kernel
+def _drifting_distance(place: Floats, velocity: Floats, ageing: np.float32, negated: Floats) -> None:
+    for lag in range(len(negated)):
+        steps = np.float32(lag)
+        for one in range(SLOTS):
+            for other in range(SLOTS):
+                for gap in range(place.shape[2]):
+                    east = place[0, one, gap] - place[0, other, gap] - steps * velocity[0, gap]
+                    north = place[1, one, gap] - place[1, other, gap] - steps * velocity[1, gap]
+                    negated[lag, one, other, gap] = -np.sqrt(east * east + north * north + (steps * ageing) ** 2)
+
+
+@kernel
+def _solve(covariance: Floats, points: Ints, usable: Floats, weights: Floats, unexplained: Floats) -> None:
+    size, gaps = usable.shape
+    system = np.empty((size, size, _BLOCK + 16), np.float32)
+    factor = np.empty(_BLOCK, np.float32)
+    for first in range(0, gaps, _BLOCK):
+        start, lanes = np.uint64(first), np.uint64(min(_BLOCK, gaps - first))
+        for i in range(size):
+            for j in range(i + 1):
+                later, earlier = (i, j) if points[i, 1] >= points[j, 1] else (j, i)
+                lag, one, other = points[later, 1] - points[earlier, 1], points[later, 0], points[earlier, 0]
+                nugget = np.float32(_NUGGET * (i == j))
+                for n in range(lanes):
+                    both = usable[i, start + n] * usable[j, start + n]
+                    system[i, j, n] = covariance[lag, one, other, start + n] * both + nugget
+        # Symmetric elimination from the last point to the second. Column 0 is the right-hand side.
+        for pivot in range(size - 1, 0, -1):
+            for n in range(lanes):
+                system[pivot, pivot, n] = np.float32(1) / max(system[pivot, pivot, n], np.float32(_NUGGET))
+            for i in range(pivot):
+                for n in range(lanes):
+                    factor[n] = system[pivot, i, n] * system[pivot, pivot, n]
+                for j in range(i + 1):
+                    for n in range(lanes):
+                        system[i, j, n] -= factor[n] * system[pivot, j, n]
+        for i in range(1, size):
+            for j in range(1, i):
+                for n in range(lanes):
+                    system[i, 0, n] -= system[i, j, n] * weights[j, start + n]
+            for n in range(lanes):
+                weights[i, start + n] = system[i, 0, n] * system[i, i, n]
+        for n in range(lanes):
+            unexplained[start + n] = system[0, 0, n]

@@ -1,0 +1,54 @@
+"""Scores a fit on the days that it did not learn from."""
+
+from collections.abc import Iterable
+
+import numpy as np
+
+from stream_imputer.domain.arrays import Bools, Floats
+from stream_imputer.domain.scene import Scene
+from stream_imputer.domain.time import WINDOW_STEPS
+from stream_imputer.models.interface import Estimator
+from stream_imputer.models.made_gaps import CASES, without
+
+Trial = tuple[Bools, Estimator]
+"""Some rows of the history, and an estimator that took no labels from them."""
+
+_MOST_CELLS = 100_000
+"""For each trial and case."""
+
+
+def score_held_out(
+    history: Scene, trials: Iterable[Trial], gauges: Bools, tip_mm: float, seed: int
+) -> dict[str, dict[str, float]]:
+    """By case, over the marked gauges. The same seed and rows hide the same readings, whatever the estimator."""
+    rng = np.random.default_rng(seed)
+    scorable = ~np.isnan(history.trusted_mm()) & gauges[:, None]
+    pairs: dict[str, list[Floats]] = {case: [] for case in CASES}
+    for rows, estimator in trials:
+        for case, hide in CASES.items():
+            hidden = hide(scorable.shape, rng)
+            scene = without(history, hidden)
+            cells = np.flatnonzero(hidden & scorable & rows & ~np.isnan(scene.depth_mm).all(axis=0))
+            cells = np.sort(rng.choice(cells, min(len(cells), _MOST_CELLS), replace=False))
+            gauge, row = np.divmod(cells, history.rows)
+            fill_mm = estimator.estimate(scene, gauge, row, WINDOW_STEPS).rain_mm
+            pairs[case].append(np.array([history.depth_mm[gauge, row], np.nan_to_num(fill_mm)]))
+    return {case: _scores(np.concatenate(found, axis=1), tip_mm) for case, found in pairs.items()}
+
+
+def _scores(pairs_mm: Floats, tip_mm: float) -> dict[str, float]:
+    """NaN where a score has nothing to stand on."""
+    truth_mm, fill_mm = pairs_mm
+    wet, called_wet = truth_mm > 0, fill_mm >= tip_mm / 2
+    error = np.square(truth_mm - fill_mm).sum()
+    spread = np.square(truth_mm - _ratio(truth_mm.sum(), len(truth_mm))).sum()
+    return {
+        "r2": 1 - _ratio(error, spread),
+        "rmse": _ratio(error, len(truth_mm)) ** 0.5,
+        "wet_f1": _ratio(2 * (wet & called_wet).sum(), wet.sum() + called_wet.sum()),
+        "total": _ratio(fill_mm.sum(), truth_mm.sum()),
+    }
+
+
+def _ratio(part: float, whole: float) -> float:
+    return float(part / whole) if whole > 0 else np.nan
