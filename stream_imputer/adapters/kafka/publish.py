@@ -1,0 +1,84 @@
+"""Sends readings to a topic in time order."""
+
+import time
+from collections.abc import Iterable, Iterator
+from dataclasses import replace
+
+import numpy as np
+
+from stream_imputer.adapters.kafka.cluster import Cluster
+from stream_imputer.adapters.kafka.connection import DEFAULT_PARTITIONS
+from stream_imputer.adapters.kafka.topics import SERIES_CONFIG
+from stream_imputer.adapters.messages.encode import reading_lines, station_keys
+from stream_imputer.domain.progress import Progress
+from stream_imputer.domain.readings import Readings
+from stream_imputer.domain.settings import DEFAULT_TIP_MM, Layout, Settings
+from stream_imputer.domain.time import format_duration
+from stream_imputer.engine.archive import Archive, by_days
+
+_FLUSH_MESSAGES = 10_000
+"""Flushing often keeps the partitions level in time, for a daemon that is reading meanwhile."""
+
+
+def as_sent(archive: Archive, declared: Settings, settled: Settings, progress: Progress) -> Iterator[Readings]:
+    """The readings, a day at a time. Streamed tips are counts, even where the log turned out to hold depths."""
+    tips_per_unit = np.ones(len(archive.names))
+    for gauge, name in enumerate(archive.names):
+        if declared.telemetry_of(name).counts_tips and (found := settled.telemetry_of(name)).kind == "tips":
+            tips_per_unit[gauge] = found.mm_per_unit / (found.tip_mm or DEFAULT_TIP_MM)
+    days = archive.days
+    for done, readings in enumerate(by_days(archive, days)):
+        progress("sending", done, len(days))
+        scale = tips_per_unit[readings.gauge]
+        yield replace(readings, value=np.where(scale == 1, readings.value, (readings.value * scale).round(6)))
+
+
+def unit_notes(declared: Settings, settled: Settings) -> Iterator[str]:
+    """What the files said of their values, which a message cannot carry."""
+    needed: dict[str, list[str]] = {}
+    for name, found in settled.gauges.items():
+        given = declared.telemetry_of(name)
+        if found.kind != "tips" and found.mm_per_unit != given.mm_per_unit:
+            needed.setdefault(f"--unit {found.unit}", []).append(name)
+        if found.dry_for_ms != given.dry_for_ms:
+            needed.setdefault(f"--dry-silence {format_duration(found.dry_for_ms)}", []).append(name)
+    for option, names in needed.items():
+        yield f"`run` and `replay` will need {option} for {', '.join(names[:5])}{'...' if names[5:] else ''}"
+
+
+def publish(
+    cluster: Cluster,
+    topic: str,
+    chunks: Iterable[Readings],
+    layout: Layout,
+    speed: float | None = None,
+    partitions: int = DEFAULT_PARTITIONS,
+) -> int:
+    """Send time-ordered chunks, at `speed` times real time or else at once. Returns how many messages are stored."""
+    cluster.ensure(topic, partitions, SERIES_CONFIG)
+    writer = cluster.writer()
+    sent = unflushed = 0
+    for readings in _paced(chunks, speed) if speed else chunks:
+        for start in range(0, len(readings), _FLUSH_MESSAGES):
+            part = readings[start : start + _FLUSH_MESSAGES]
+            writer.send(topic, station_keys(part), reading_lines(part, layout).splitlines())
+            sent, unflushed = sent + len(part), unflushed + len(part)
+            if speed or unflushed >= _FLUSH_MESSAGES:
+                writer.flush()
+                unflushed = 0
+    writer.flush()
+    return sent
+
+
+def _paced(chunks: Iterable[Readings], speed: float) -> Iterator[Readings]:
+    """Each reading once it is due. A sender that has fallen behind gets all that is due together."""
+    origin: tuple[float, int] | None = None
+    for readings in filter(len, chunks):
+        origin = origin or (time.monotonic(), int(readings.stamp_ms[0]))
+        due_s = origin[0] + (readings.stamp_ms - origin[1]) / (1000 * speed)
+        start = 0
+        while start < len(readings):
+            time.sleep(max(due_s[start] - time.monotonic(), 0))
+            stop = int(np.searchsorted(due_s, time.monotonic(), side="right"))
+            yield readings[start:stop]
+            start = stop

@@ -1,0 +1,178 @@
+"""Backfills a range of a historical topic, into a file or, exactly once, into another topic."""
+
+import logging
+import time
+from collections.abc import Callable, Iterator
+from dataclasses import dataclass, field
+from itertools import pairwise
+
+import msgspec
+import numpy as np
+
+from stream_imputer.adapters.kafka import topics
+from stream_imputer.adapters.kafka.cluster import Cluster, check_topic_names
+from stream_imputer.adapters.kafka.history import TopicHistory
+from stream_imputer.adapters.kafka.store import Store
+from stream_imputer.domain.errors import InputError
+from stream_imputer.domain.progress import Progress, unwatched
+from stream_imputer.domain.records import Records
+from stream_imputer.domain.time import DAY_MS, format_stamp
+from stream_imputer.engine.backfill import backfill
+from stream_imputer.engine.extent import find_spans
+from stream_imputer.engine.imputer import Imputer
+from stream_imputer.engine.survey import refuse_coarser_readings, settle_kinds
+from stream_imputer.runtime.shards import Shard
+from stream_imputer.runtime.spool import Spool
+from stream_imputer.runtime.transport import DeadLetter
+
+_TRANSACTION_RECORDS = 200_000
+
+log = logging.getLogger(__name__)
+
+
+class _Mark(msgspec.Struct):
+    """How far a job has come. It commits together with the job's records."""
+
+    model: str
+    ends: dict[int, int]
+    """The input's end offsets at the first attempt: every attempt fills from the same readings."""
+    rejected: dict[int, int] = {}
+    """Each partition's last dead-lettered offset."""
+    range_ms: tuple[int, int] | None = None
+    written_ms: int | None = None
+    complete: bool = False
+
+
+@dataclass
+class Replay:
+    cluster: Cluster
+    imputer: Imputer
+    input: str
+    from_ms: int | None = None
+    to_ms: int | None = None
+    shard: Shard = field(default_factory=Shard)
+    progress: Progress = unwatched
+    written: int = 0
+    rejected: int = 0
+
+    def records(self, reject: Callable[[list[DeadLetter]], None]) -> Iterator[Records]:
+        """The range's records, in time order."""
+        history = TopicHistory(self.cluster, "stream-imputer.replay", self.input)
+
+        def count_and_reject(letters: list[DeadLetter]) -> None:
+            if self.shard.index == 0:
+                self.rejected += len(letters)
+                reject(letters)
+
+        with Spool() as spool:
+            history.load(spool, self.imputer, count_and_reject, self.progress)
+            if range_ms := self._own_range(history, spool):
+                yield from self._fill(spool, *range_ms)
+
+    def into_topic(self, output: str) -> bool:
+        """Write the records that an earlier attempt has not. False if it wrote them all."""
+        cluster, marks_topic = self.cluster, topics.replay_topic(output)
+        group = f"stream-imputer.{marks_topic}"
+        self._prepare(output, group)
+        job = f"{self.input}.{self.from_ms}.{self.to_ms}.{self.shard.index}-of-{self.shard.count}"
+        writer = cluster.writer(f"{group}.{job}")
+        store = Store(cluster, group, marks_topic)
+        store.catch_up("written")
+        marks = {name: msgspec.json.decode(blob, type=_Mark) for name, blob in store.blobs().items()}
+        model, mark = self.imputer.model.content_hash, marks.pop(job, None)
+        if mark and mark.model != model:
+            raise InputError(f"this range of {output} was filled by model {mark.model}; choose a new --output")
+        if mark and mark.complete:
+            return False
+        history = TopicHistory(cluster, group, self.input, mark.ends if mark else None)
+        mark = mark or _Mark(model, history.ends)
+
+        def commit(sent: Records | list[DeadLetter]) -> None:
+            writer.begin()
+            if isinstance(sent, Records):
+                topics.send_records(writer, output, sent)
+            else:
+                topics.send_dead_letters(writer, output, sent)
+            store.write(writer, {job: msgspec.json.encode(mark)})
+            writer.commit()
+
+        def reject(letters: list[DeadLetter]) -> None:
+            fresh = [letter for letter in letters if letter.offset > mark.rejected.get(letter.partition, -1)]
+            if fresh and self.shard.index == 0:
+                mark.rejected[fresh[-1].partition] = fresh[-1].offset
+                commit(fresh)
+                self.rejected += len(fresh)
+
+        with Spool() as spool:
+            history.load(spool, self.imputer, reject, self.progress)
+            mark.range_ms = mark.range_ms or self._own_range(history, spool)
+            if mark.range_ms:
+                _refuse_overlap(output, mark.range_ms, list(marks.values()))
+                first_ms, last_ms = mark.range_ms
+                for records in self._fill(spool, first_ms if mark.written_ms is None else mark.written_ms + 1, last_ms):
+                    for part in _whole_steps(records):
+                        mark.written_ms = int(part.time_ms[-1])
+                        commit(part)
+        mark.complete = True
+        commit([])
+        return True
+
+    def _prepare(self, output: str, group: str) -> None:
+        cluster, marks_topic = self.cluster, topics.replay_topic(output)
+        check_topic_names(self.input, output, marks_topic, topics.dead_topic(output))
+        partitions = cluster.require(self.input)
+        if cluster.partitions(topics.state_topic(output)):
+            raise InputError(f"{output} is a daemon's output topic; give the replay an --output of its own")
+        if cluster.holds_messages(group, output) and not cluster.partitions(marks_topic):
+            raise InputError(f"{output} holds messages that no replay wrote; give the replay an --output of its own")
+        topics.ensure_series(cluster, output, partitions)
+        topics.ensure_series(cluster, topics.dead_topic(output), 1)
+        topics.ensure_compacted(cluster, marks_topic)
+
+    def _own_range(self, history: TopicHistory, spool: Spool) -> tuple[int, int] | None:
+        """The first and last time of this shard's part of the range."""
+        grid = self.imputer.grid
+        if self.from_ms is not None and self.to_ms is not None:
+            spans = [(grid.step_of(self.from_ms), grid.last_ended(self.to_ms))]
+        else:
+            spans = find_spans(spool, set(spool.names), self.imputer.settings, grid)
+            if self.shard.count > 1 and self._has_moving_end(history, spool):
+                raise InputError(
+                    f"{self.input} is still changing, so shards could split it differently; give --from and --to"
+                )
+            if self.from_ms is not None:
+                spans = [(max(first, grid.step_of(self.from_ms)), last) for first, last in spans]
+            if self.to_ms is not None:
+                spans = [(first, min(last, grid.last_ended(self.to_ms))) for first, last in spans]
+        share = self.shard.share([(first, last) for first, last in spans if first <= last])
+        return share and (grid.end_ms(share[0]), grid.end_ms(share[1]))
+
+    def _has_moving_end(self, history: TopicHistory, spool: Spool) -> bool:
+        today = time.time() * 1000 // DAY_MS
+        is_live = history.has_grown or bool(np.isin(spool.days, [today - 1, today]).any())
+        return (is_live and self.to_ms is None) or (history.is_trimmed and self.from_ms is None)
+
+    def _fill(self, spool: Spool, first_ms: int, last_ms: int) -> Iterator[Records]:
+        settings, notes = settle_kinds(spool, self.imputer.settings)
+        for note in notes:
+            log.warning(note)
+        refuse_coarser_readings(spool, settings, self.imputer.grid)
+        for records in backfill(Imputer(self.imputer.model, settings), spool, first_ms, last_ms, self.progress):
+            self.written += len(records)
+            yield records
+
+
+def _refuse_overlap(output: str, range_ms: tuple[int, int], others: list[_Mark]) -> None:
+    for first_ms, last_ms in (other.range_ms for other in others if other.range_ms):
+        if first_ms <= range_ms[1] and range_ms[0] <= last_ms:
+            raise InputError(
+                f"another replay has written {format_stamp(first_ms)} to {format_stamp(last_ms)} into {output}, "
+                "and this one would repeat records; change --from and --to, or choose a new --output"
+            )
+
+
+def _whole_steps(records: Records) -> Iterator[Records]:
+    """Parts of a transaction's size. None splits a step, so a time is enough to say where to resume."""
+    cuts = np.unique(np.searchsorted(records.time_ms, records.time_ms[::_TRANSACTION_RECORDS]))
+    for start, stop in pairwise([*cuts.tolist(), len(records)]):
+        yield records[start:stop]

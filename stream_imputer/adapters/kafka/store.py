@@ -1,0 +1,81 @@
+"""Named blobs in a compacted one-partition topic, compressed, and split to fit Kafka's 1 MiB requests.
+
+A message's key is `name#part`. Its value is a format version byte, then that part of the blob's Zstandard frame.
+"""
+
+import re
+
+import zstandard
+
+from stream_imputer.adapters.kafka.cluster import Cluster
+from stream_imputer.adapters.kafka.seam import Edge, Writer
+from stream_imputer.domain.errors import InputError
+from stream_imputer.runtime.transport import State
+
+FORMAT_VERSION = 1
+PART_BYTES = 480_000
+
+_VERSION_BYTE = bytes([FORMAT_VERSION])
+
+
+class Store:
+    def __init__(self, cluster: Cluster, group: str, topic: str) -> None:
+        self._cluster, self._group, self._topic = cluster, group, topic
+        self._position = 0
+        self._parts: dict[str, dict[int, bytes]] = {}
+        self._part_counts: dict[str, int] = {}
+        self._compressor = zstandard.ZstdCompressor(level=1, write_checksum=True)
+
+    def catch_up(self, edge: Edge) -> None:
+        """Read what was stored since the last call. Up to `written`, this waits for open transactions to end."""
+        (first,), (end,) = (self._cluster.offsets(self._topic, 1, which) for which in ("first", edge))
+        for fetched in self._cluster.read(self._group, self._topic, {0: max(first, self._position)}, {0: end}, True):
+            for key, value in zip(fetched.keys, fetched.values, strict=True):
+                self._apply(key, value)
+        self._position = max(end, self._position)
+
+    def _apply(self, key: bytes | None, value: bytes | None) -> None:
+        if not (match := re.fullmatch(r"(.*)#(\d+)", (key or b"").decode(errors="replace"), re.DOTALL)):
+            raise InputError(f"the topic {self._topic} holds another program's messages; choose another --output")
+        name, part = match[1], int(match[2])
+        parts = self._parts.setdefault(name, {})
+        if value is None:
+            parts.pop(part, None)
+        else:
+            parts[part] = value
+        self._part_counts[name] = len(parts)
+        if not parts:
+            del self._parts[name], self._part_counts[name]
+
+    def blobs(self) -> dict[str, bytes]:
+        """All that `catch_up` has read."""
+        return {name: self._join(name, parts) for name, parts in self._parts.items()}
+
+    def blob(self, name: str) -> bytes | None:
+        return self._join(name, self._parts[name]) if name in self._parts else None
+
+    def _join(self, name: str, parts: dict[int, bytes]) -> bytes:
+        if any(not value.startswith(_VERSION_BYTE) for value in parts.values()):
+            raise InputError(
+                f"the state in {self._topic} is not in format version {FORMAT_VERSION}, which this release reads; "
+                "run the release that wrote it, or choose another --output"
+            )
+        try:
+            return zstandard.decompress(b"".join(value[1:] for _, value in sorted(parts.items())))
+        except zstandard.ZstdError as error:
+            raise InputError(f"{name} in {self._topic} is damaged ({error}); choose another --output") from None
+
+    def write(self, writer: Writer, changes: State) -> None:
+        """Add the changes to the open transaction. A store that has written is no longer read."""
+        self._parts.clear()
+        keys: list[bytes] = []
+        values: list[bytes | None] = []
+        for name, blob in changes.items():
+            frame = b"" if blob is None else self._compressor.compress(blob)
+            parts = [_VERSION_BYTE + frame[start : start + PART_BYTES] for start in range(0, len(frame), PART_BYTES)]
+            surplus = [None] * (self._part_counts.pop(name, 0) - len(parts))
+            keys += [f"{name}#{part}".encode() for part in range(len(parts) + len(surplus))]
+            values += [*parts, *surplus]
+            if parts:
+                self._part_counts[name] = len(parts)
+        writer.send(self._topic, keys, values)

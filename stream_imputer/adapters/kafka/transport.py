@@ -1,0 +1,146 @@
+"""The active worker's view of Kafka: input from a topic, and output, state and offsets in one transaction."""
+
+import logging
+import time
+from dataclasses import dataclass
+
+import msgspec
+
+from stream_imputer.adapters.kafka import topics
+from stream_imputer.adapters.kafka.cluster import FETCH_MESSAGES, Cluster
+from stream_imputer.adapters.kafka.election import Election
+from stream_imputer.adapters.kafka.seam import BrokerError, OffsetGoneError, Writer
+from stream_imputer.adapters.kafka.store import Store
+from stream_imputer.adapters.messages.decode import Decoder
+from stream_imputer.adapters.messages.encode import stray_letters
+from stream_imputer.runtime.partitions import Merge
+from stream_imputer.runtime.transport import Arrivals, Checkpoint, State
+
+OFFSETS = "kafka.offsets"
+"""The blob that holds the place in the input. A group's own offsets expire, so they are kept only for lag tools."""
+
+_TURN_MESSAGES = 200_000
+_GATHER_S = 1.0
+_PARTITION_CHECK_S = 10
+
+log = logging.getLogger(__name__)
+
+
+@dataclass(frozen=True)
+class Route:
+    input: str
+    output: str
+    live: str | None = None
+    group: str | None = None
+    skip_lost_input: bool = False
+
+    @property
+    def group_id(self) -> str:
+        return self.group or f"stream-imputer.{self.output}"
+
+    @property
+    def transactional_id(self) -> str:
+        return f"stream-imputer.{self.output}"
+
+    @property
+    def state(self) -> str:
+        return topics.state_topic(self.output)
+
+
+class TopicTransport:
+    durable = True
+
+    def __init__(
+        self,
+        cluster: Cluster,
+        route: Route,
+        election: Election,
+        writer: Writer,
+        store: Store,
+        stored_offsets: bytes | None,
+        decoder: Decoder,
+        step_ms: int,
+    ) -> None:
+        self._cluster, self._route, self._election = cluster, route, election
+        self._writer, self._store, self._decoder = writer, store, decoder
+        self._stored = msgspec.json.decode(stored_offsets or b"{}", type=dict[str, dict[int, int]])
+        self._partitions = cluster.partitions(route.input)
+        self._partitions_checked_at = time.monotonic()
+        self._ends = cluster.offsets(route.input, self._partitions, "committed")
+        starts = self._starting_offsets()
+        self._merge = Merge(starts, step_ms)
+        self._merge.measure(starts, self._ends, time.monotonic())
+        self._reader = cluster.reader(route.group_id, route.input)
+        self._reader.assign(starts)
+
+    def _starting_offsets(self) -> dict[int, int]:
+        topic = self._route.input
+        starts = dict(enumerate(self._cluster.offsets(topic, self._partitions, "first")))
+        ends = self._cluster.offsets(topic, self._partitions, "written")
+        for number, offset in self._stored.get(topic, {}).items():
+            if number in starts and starts[number] <= offset <= ends[number]:
+                starts[number] = offset
+                continue
+            loss = f"partition {number} of {topic} no longer holds offset {offset:,}, where reading stopped"
+            if not self._route.skip_lost_input:
+                raise OffsetGoneError(
+                    f"{loss}: retention has removed unread readings, or the topic was made anew; "
+                    "start once with --skip-lost-input to go on from the earliest that is left"
+                )
+            log.warning("%s; going on from the earliest offset", loss)
+        return starts
+
+    def poll(self, timeout_s: float) -> Arrivals:
+        if not self._election.is_won():
+            raise BrokerError("the group has chosen another worker")
+        self._check_partitions()
+        try:
+            self._gather(0 if self._merge.ready else timeout_s)
+        except OffsetGoneError as error:
+            raise BrokerError(f"the input's offsets have moved ({error})") from None  # The restart judges the loss.
+        self._ends = self._cluster.offsets(self._route.input, self._partitions, "committed")
+        self._merge.measure(self._reader.positions(), self._ends, time.monotonic())
+        batches = self._merge.take(_TURN_MESSAGES, time.time_ns() // 1_000_000)
+        self._apply_pauses()
+        return Arrivals(batches, self._merge.limit_ms(), self._merge.caught_up, lag=self._merge.lag)
+
+    def _gather(self, timeout_s: float) -> None:
+        """Read what has arrived; with a known backlog, keep reading, since a turn has a fixed cost."""
+        deadline = time.monotonic() + _GATHER_S
+        count = 0
+        while True:
+            for fetched in self._reader.fetch(FETCH_MESSAGES, timeout_s):
+                batch = self._decoder.decode(fetched.values, self._route.input, fetched.partition, fetched.offsets)
+                self._merge.hold(fetched.partition, batch, int(fetched.offsets[-1]) + 1)
+                count += len(batch)
+            self._apply_pauses()
+            behind = any(
+                position < self._ends[number] and not self._merge.is_paused(number)
+                for number, position in self._reader.positions().items()
+            )
+            if not behind or count >= _TURN_MESSAGES or time.monotonic() > deadline:
+                return
+            timeout_s = 0.02
+
+    def _apply_pauses(self) -> None:
+        for number, paused in self._merge.pauses().items():
+            self._reader.pause(number, paused)
+
+    def _check_partitions(self) -> None:
+        if time.monotonic() - self._partitions_checked_at > _PARTITION_CHECK_S:
+            self._partitions_checked_at = time.monotonic()
+            if (count := self._cluster.partitions(self._route.input)) != self._partitions:
+                raise BrokerError(f"{self._route.input} now has {count} partitions")
+
+    def commit(self, checkpoint: Checkpoint, changes: State) -> None:
+        """All of this becomes visible together, or none of it does."""
+        route, writer, offsets = self._route, self._writer, self._merge.offsets
+        writer.begin()
+        for topic, records in ((route.live, checkpoint.live), (route.output, checkpoint.output)):
+            if topic and records:
+                topics.send_records(writer, topic, records)
+        strays = stray_letters(checkpoint.strays, route.input, self._decoder.layout)
+        topics.send_dead_letters(writer, route.output, checkpoint.dead + strays)
+        self._store.write(writer, {**changes, OFFSETS: msgspec.json.encode(self._stored | {route.input: offsets})})
+        writer.send_offsets(route.group_id, route.input, offsets)
+        writer.commit()

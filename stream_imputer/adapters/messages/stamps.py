@@ -1,0 +1,50 @@
+"""The time in a message: ISO 8601, or a count since 1970."""
+
+import re
+from datetime import UTC, datetime
+
+from stream_imputer.domain import zones
+from stream_imputer.domain.time import to_stamp
+
+_EARLIEST_MS = to_stamp(datetime(1700, 1, 1, tzinfo=UTC))
+_LATEST_MS = to_stamp(datetime(2250, 1, 1, tzinfo=UTC))
+_EPOCH_TEXT = re.compile(r"(\d{10}|\d{13})(\.\d+)?", re.ASCII)
+# Each unit's counts for the years 1974 to 5138 overlap no other's.
+_EPOCH_UNITS_MS = ((1e11, 1e3), (1e14, 1.0), (1e17, 1e-3), (1e20, 1e-6))
+
+
+class StampError(ValueError):
+    def __init__(self, reason: str, detail: str) -> None:
+        super().__init__(detail)
+        self.reason = reason
+
+
+def parse_stamp(time: str | float, zone: str | None = None) -> int:
+    """The stamp of a message's time. `zone` serves a time that has no offset.
+
+    >>> parse_stamp("2026-03-01T11:10:00+01:00") == parse_stamp(1772359800) == parse_stamp(1772359800000)
+    True
+    """
+    is_count = not isinstance(time, str) or _EPOCH_TEXT.fullmatch(time)
+    stamp_ms = _from_count(float(time)) if is_count else _from_iso(str(time), zone)
+    if not _EARLIEST_MS <= stamp_ms <= _LATEST_MS:
+        raise StampError("bad_time", "the time is not between the years 1700 and 2250")
+    return stamp_ms
+
+
+def _from_count(count: float) -> int:
+    return next((round(count * unit_ms) for below, unit_ms in _EPOCH_UNITS_MS if abs(count) < below), _LATEST_MS + 1)
+
+
+def _from_iso(text: str, zone: str | None) -> int:
+    try:
+        moment = datetime.fromisoformat(text.strip().upper())
+    except ValueError:
+        raise StampError("bad_time", "the time is not ISO 8601, such as 2026-03-01T10:10:00Z, or epoch") from None
+    if moment.tzinfo is None:
+        if zone is None:
+            raise StampError("no_timezone", "the time has no offset; send one, or set --timezone")
+        moment = moment.replace(tzinfo=zones.zone(zone))
+        if moment.utcoffset() != moment.replace(fold=1).utcoffset():
+            raise StampError("ambiguous_time", f"clocks in {zone} repeat or skip this time; send its offset")
+    return to_stamp(moment)

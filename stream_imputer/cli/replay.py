@@ -1,0 +1,77 @@
+"""`stream-imputer replay`."""
+
+import sys
+from pathlib import Path
+
+import click
+
+from stream_imputer.adapters.kafka.connection import Connection
+from stream_imputer.cli.kafka_options import kafka_options, required
+from stream_imputer.cli.options import PATH, format_option, model_option, settings_options, stations_option
+from stream_imputer.cli.run import collect_garbage_seldom
+from stream_imputer.cli.terminal import progress_bar, say
+from stream_imputer.domain.declarations import parse_moment
+from stream_imputer.domain.errors import InputError
+from stream_imputer.domain.settings import Settings
+
+
+@click.command()
+@model_option
+@stations_option
+@click.option("--input", required=True, metavar="TOPIC", help="The historical readings, in any order.")
+@click.option("--output", metavar="TOPIC", help="A topic for the records, which no daemon writes to.")
+@click.option("--out", type=PATH, metavar="FILE", help="A file for the records, in place of --output.")
+@format_option
+@click.option("--from", "start", metavar="TIME", help="The first record's time, in ISO 8601.  [default: the earliest]")
+@click.option("--to", "end", metavar="TIME", help="The last record's time, included.  [default: the latest]")
+@click.option("--shard", default="0/1", metavar="I/N", help="Do part I of N equal parts of the range.")
+@settings_options("lookahead")
+@kafka_options
+def command(
+    model: Path | None,
+    stations: Path | None,
+    input: str,
+    output: str | None,
+    out: Path | None,
+    format: str | None,
+    start: str | None,
+    end: str | None,
+    shard: str,
+    settings: Settings,
+    connection: Connection | None,
+) -> None:
+    """Backfill a historical topic, then exit.
+
+    After a crash, give the same command again: a topic's replay goes on where it stopped.
+    """
+    from stream_imputer.adapters.files.output import check_output, write_records
+    from stream_imputer.adapters.jsonl import write_dead_letters
+    from stream_imputer.adapters.kafka.cluster import Cluster, check_topic_names
+    from stream_imputer.adapters.kafka.replay import Replay
+    from stream_imputer.api.sources import open_model
+    from stream_imputer.engine.imputer import Imputer
+    from stream_imputer.runtime.shards import Shard
+
+    connection, part = required(connection), Shard.parse(shard)
+    check_topic_names(input)
+    if (output is None) == (out is None):
+        raise InputError("give either --output TOPIC or --out FILE")
+    if out:
+        check_output(out, format)
+    from_ms, to_ms = (
+        None if time is None else parse_moment(time, settings.telemetry.timezone) for time in (start, end)
+    )
+    if from_ms is not None and to_ms is not None and from_ms > to_ms:
+        raise InputError(f"--from {start} is after --to {end}; swap them")
+    imputer = Imputer(open_model(model, stations, settings), settings)
+    collect_garbage_seldom()
+    notes: list[str] = []
+    with Cluster(connection, input) as cluster, progress_bar() as progress:
+        replay = Replay(cluster, imputer, input, from_ms, to_ms, part, progress)
+        if out:
+            records = replay.records(lambda letters: write_dead_letters(letters, sys.stderr.buffer))
+            notes = write_records(records, out, imputer.grid, imputer.model.network.stations, format)
+        elif not replay.into_topic(str(output)):
+            notes = ["an earlier run has completed this replay; choose a new --output to do it again"]
+    say(f"Note: {note}" for note in notes)
+    click.echo(f"Wrote {replay.written:,} records to {out or output}; dead letters: {replay.rejected:,}")

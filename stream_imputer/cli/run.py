@@ -1,0 +1,97 @@
+"""`stream-imputer run`."""
+
+import _thread
+import gc
+import os
+import signal
+import sys
+import threading
+from pathlib import Path
+
+import click
+
+from stream_imputer.adapters.kafka.connection import Connection
+from stream_imputer.cli.kafka_options import kafka_options, required
+from stream_imputer.cli.monitoring import Monitoring, monitoring_options, start_monitoring
+from stream_imputer.cli.options import model_option, settings_options, stations_option
+from stream_imputer.domain.errors import InputError
+from stream_imputer.domain.settings import Settings
+
+PIPE = "-"
+
+
+@click.command()
+@model_option
+@stations_option
+@click.option("--input", required=True, metavar="TOPIC", help="The readings; - for JSON Lines on standard input.")
+@click.option("--output", required=True, metavar="TOPIC", help="The records; - for JSON Lines on standard output.")
+@click.option("--live", metavar="TOPIC", help="Also publish each interval as soon as it closes, with no look-ahead.")
+@click.option("--group", metavar="ID", help="The consumer group of the workers.  [default: stream-imputer.OUTPUT]")
+@click.option("--skip-lost-input", is_flag=True, help="Go on even if retention has removed unread input.")
+@monitoring_options
+@settings_options("lookahead", "grace", "horizon")
+@kafka_options
+def command(
+    model: Path | None,
+    stations: Path | None,
+    input: str,
+    output: str,
+    live: str | None,
+    group: str | None,
+    skip_lost_input: bool,
+    monitoring: Monitoring,
+    settings: Settings,
+    connection: Connection | None,
+) -> None:
+    """Fill a stream: the daemon.
+
+    Start several with the same options, and one works while the others stand by. With --stations and no --model it
+    interpolates.
+    """
+    on_pipes = PIPE in (input, output)
+    if on_pipes and (input != output or live):
+        raise InputError("pipes and topics do not mix; give --input - --output - and no --live (see --lookahead 0)")
+    if not on_pipes:
+        required(connection)
+    stopping = _stop_on_signals()
+
+    from stream_imputer.adapters.jsonl import PipeTransport
+    from stream_imputer.adapters.kafka.daemon import Daemon
+    from stream_imputer.adapters.kafka.transport import Route
+    from stream_imputer.adapters.messages.decode import Decoder
+    from stream_imputer.api.sources import open_model
+    from stream_imputer.engine.imputer import Imputer
+    from stream_imputer.engine.stream import Stream
+    from stream_imputer.runtime.loop import Loop
+
+    imputer = Imputer(open_model(model, stations, settings), settings)
+    collect_garbage_seldom()
+    with start_monitoring(monitoring, imputer, on_pipes) as observer:
+        if on_pipes:
+            pipes = PipeTransport(
+                Decoder(settings), lambda size: os.read(sys.stdin.fileno(), size), sys.stdout.buffer, sys.stderr.buffer
+            )
+            Loop(Stream(imputer), pipes, observer).run(stopping)
+        else:
+            route = Route(input, output, live, group, skip_lost_input)
+            Daemon(imputer, required(connection), route, observer, stopping).run()
+
+
+def collect_garbage_seldom() -> None:
+    """Clients make an object or more per message. By default, each 700 of those would start a collection."""
+    gc.freeze()
+    gc.set_threshold(100_000)
+
+
+def _stop_on_signals() -> threading.Event:
+    """The first SIGTERM or SIGINT asks for a clean stop; a second one of its kind ends the process at once."""
+    stopping = threading.Event()
+
+    def ask_to_stop(number: int, _frame: object) -> None:
+        signal.signal(number, signal.SIG_DFL)
+        # Not from the handler itself, which may have interrupted a wait that holds the event's lock.
+        _thread.start_new_thread(stopping.set, ())
+
+    for number in (signal.SIGTERM, signal.SIGINT):
+        signal.signal(number, ask_to_stop)
+    return stopping

@@ -1,0 +1,83 @@
+"""A real Apache Kafka for tests and benchmarks: in a container where Docker answers, else from Apache's jars."""
+
+import functools
+import runpy
+import shutil
+import subprocess
+import sys
+import time
+from pathlib import Path
+
+SCRIPT = Path(__file__).parents[2] / "scripts" / "kafka"
+LAUNCHER = runpy.run_path(str(SCRIPT))
+HOST = LAUNCHER["HOST"]
+
+
+class JarBroker:
+    def __init__(self, folder, settings=None):
+        self.folder = folder
+        port, secure_port = LAUNCHER["free_ports"](2)
+        self.address, self.secure_address = f"{HOST}:{port}", f"{HOST}:{secure_port}"
+        self._options = [f"--port={port}"]
+        if settings:
+            self._options += [f"--secure-port={secure_port}", *(f"--set={k}={v}" for k, v in settings.items())]
+
+    def start(self):
+        assert self._script("start", *self._options).split()[-1] == self.address
+        self._options = []
+
+    def stop(self, crash=False):
+        self._script("stop", *(["--kill"] if crash else []))
+
+    def remove(self):
+        self._script("stop", "--kill", "--wipe")
+
+    def _script(self, *arguments):
+        result = subprocess.run(
+            [sys.executable, SCRIPT, *arguments, f"--dir={self.folder}"], capture_output=True, text=True
+        )
+        assert result.returncode == 0, result.stderr
+        return result.stdout
+
+
+class ContainerBroker:
+    """Its ports are the same inside and out, and fixed, so that clients find it again after a restart."""
+
+    def __init__(self, folder, settings=None):
+        from testcontainers.core.container import DockerContainer
+
+        self._port, secure_port = LAUNCHER["free_ports"](2)
+        self.address, self.secure_address = f"{HOST}:{self._port}", f"{HOST}:{secure_port}"
+        ports = {"PLAINTEXT": self._port} | ({"SECURE": secure_port} if settings else {})
+        config = LAUNCHER["ONE_NODE"] | (settings or {})
+        config["advertised.listeners"] = ",".join(f"{name}://{HOST}:{port}" for name, port in ports.items())
+        config["listeners"] = ",".join(f"{name}://:{port}" for name, port in (ports | {"CONTROLLER": 9093}).items())
+        config["controller.quorum.voters"] = "1@localhost:9093"
+        self._container = DockerContainer(f"apache/kafka:{LAUNCHER['VERSION']}")
+        for name, value in config.items():
+            self._container.with_env("KAFKA_" + name.upper().replace(".", "_").replace("-", "___"), value)
+        for port in ports.values():
+            self._container.with_bind_ports(port, (HOST, port))
+        self._created = False
+
+    def start(self):
+        (self._container.get_wrapped_container() if self._created else self._container).start()
+        self._created = True
+        deadline = time.monotonic() + LAUNCHER["START_TIMEOUT_S"]
+        while not LAUNCHER["serves"](self._port):
+            assert time.monotonic() < deadline, self._container.get_logs()
+            time.sleep(0.2)
+
+    def stop(self, crash=False):
+        self._container.get_wrapped_container().stop(timeout=0 if crash else LAUNCHER["STOP_TIMEOUT_S"])
+
+    def remove(self):
+        self._container.stop()
+
+
+@functools.cache
+def broker_class():
+    """None on a machine that has neither Docker nor Java and Maven."""
+    if shutil.which("docker") and subprocess.run(["docker", "info"], capture_output=True).returncode == 0:
+        return ContainerBroker
+    return JarBroker if shutil.which("java") and shutil.which("mvn") else None
