@@ -69,7 +69,7 @@ class Clock:
         current_ms = NEVER_MS if self.voted_ms is None else self.voted_ms
         votes = self.heard_ms[self._voters()]
         voted_ms = _reached_by_half(votes)
-        if len(votes) == 1 and voted_ms > current_ms + self._recent_ms:
+        if len(votes) == 1 and self.voted_ms is not None and voted_ms > current_ms + self._recent_ms:
             voted_ms = NEVER_MS
         if voted_ms <= current_ms and self.lead_steps.max(initial=0) > RECENT_STEPS:
             # Some have run on for longer than "recent", so those that have sent nothing since lose their vote.

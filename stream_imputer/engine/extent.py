@@ -23,6 +23,11 @@ def split_at_long_silences(days: Ints) -> list[Ints]:
     return np.split(days, np.flatnonzero(np.diff(days) * DAY_MS > LONGEST_SILENCE_MS) + 1) if len(days) else []
 
 
+def last_step_of_silence(grid: Grid, heard_step: int) -> int:
+    """The last step that a silence can reach without being skipped: the end of the 90th day after a reading's."""
+    return grid.last_ended((grid.end_ms(heard_step) // DAY_MS + 1) * DAY_MS + LONGEST_SILENCE_MS - 1)
+
+
 def warn_of_skip(grid: Grid, last_step: int, next_step: int) -> None:
     start, end = format_stamp(grid.end_ms(last_step)), format_stamp(grid.end_ms(next_step))
     log.warning("no gauge reported between %s and %s; a silence of over 90 days is skipped", start, end)

@@ -10,10 +10,10 @@ import numpy as np
 from stream_imputer.domain.arrays import Ints
 from stream_imputer.domain.readings import Readings
 from stream_imputer.domain.records import Records
-from stream_imputer.domain.time import LONGEST_SILENCE_MS, SECOND_MS
+from stream_imputer.domain.time import SECOND_MS
 from stream_imputer.engine.archive import InMemory
 from stream_imputer.engine.clock import RECENT_STEPS
-from stream_imputer.engine.extent import Span, find_wild_dates, heard_span, is_stray, warn_of_skip
+from stream_imputer.engine.extent import Span, find_wild_dates, heard_span, is_stray, last_step_of_silence, warn_of_skip
 from stream_imputer.engine.imputer import PLACING_STEPS, Evidence, Imputer
 from stream_imputer.engine.intake import Intake, Verdict
 from stream_imputer.engine.memory import Memory
@@ -112,8 +112,8 @@ class Stream:
             complete = closed if self._final_step is not None else closed - lookahead
             # A live topic that is turned on later starts where the output stands.
             live_cursor = cursors.output if cursors.live is None else cursors.live
-            live_span = self._next_span(live_cursor, live_closed) if self._live else None
-            span = self._next_span(cursors.output, complete)
+            live_span = self._next_span(live_cursor, live_closed, live_closed) if self._live else None
+            span = self._next_span(cursors.output, complete, live_closed)
             evidence: Evidence | None
             live_evidence: Evidence | None
             if span and live_span and abs(live_span[0] - span[0]) <= self.imputer.lookback_steps:
@@ -145,9 +145,9 @@ class Stream:
         closed = self._grid.last_ended(now_ms - max(self.imputer.settings.grace_ms, SECOND_MS))
         return closed, max(closed, self._grid.last_ended(all_reported_ms))
 
-    def _next_span(self, cursor: int | None, closed: int) -> Span | None:
+    def _next_span(self, cursor: int | None, closed: int, clock_step: int) -> Span | None:
         """The next batch of steps after the cursor. It starts at the first reading, and skips very long silences."""
-        state, longest = self.state, self._grid.steps_in(LONGEST_SILENCE_MS)
+        state = self.state
         if cursor is None:
             self._drop_wild_dates()
             first, previous = _BEFORE_ALL, None
@@ -157,17 +157,19 @@ class Stream:
             first = cursor + 1
             previous = next(state.ring.steps_heard(state.listed, -inf, cursor, True), state.cursors.last_evicted)
         most_steps = max(_RECORDS_PER_BATCH // len(state.names), 1)
-        for step in state.ring.steps_heard(state.listed, first, closed + 1):
-            if previous is None or step - previous > longest:
+        for step in state.ring.steps_heard(state.listed, first, clock_step + 1):
+            if previous is None or step > last_step_of_silence(self._grid, previous):
                 if previous is not None and first <= (ended := self._heard_around(previous)[1]):
-                    return first, min(ended, closed)
+                    closed = min(ended, closed)
+                    break
                 first = max(first, self._heard_around(step)[0])
             previous = step
             if step >= first + most_steps:
                 break
-        if previous is None or first > (last := min(closed, first + most_steps - 1, previous + longest)):
+        if previous is None:
             return None
-        return first, last
+        last = min(closed, first + most_steps - 1, last_step_of_silence(self._grid, previous))
+        return (first, last) if first <= last else None
 
     def _heard_around(self, step: int) -> Span:
         """The intervals that the listed gauges' readings stamped around this step belong to."""

@@ -34,7 +34,7 @@ def learn_network(depth_mm: Floats, stations: Stations, grid: Grid, tip_mm: floa
         wet_steps[np.arange(len(block)), block] = 0
         distance_km = stations.distance_km(block[:, None], everyone)
         decay = decay or _fit_decay(distance_km, measured, wet_steps, grid)
-        expected = alive * np.nan_to_num(decay.at(distance_km), nan=decay.peak / 2)
+        expected = alive * np.nan_to_num(decay.at(distance_km), nan=0.7 * decay.peak)
         blended = (wet_steps * measured + _PRIOR_WET_STEPS * expected) / (wet_steps + _PRIOR_WET_STEPS)
         blended[np.arange(len(block)), block] = -1
         best = np.argsort(-blended, axis=1, kind="stable")[:, :NEIGHBOURS]
@@ -55,7 +55,8 @@ def _correlate(block: slice, present: Floats, root: Floats, rainy_present: Float
         other_variance = rainy_present[block] @ square.T - other_sum**2 / shared
         measured = covariance / np.sqrt(own_variance * other_variance)
     # Only the gauge's own rain counts as evidence: a dead gauge shows nothing about its neighbours.
-    return np.where(np.isfinite(measured), measured.clip(-1, 1), 0), wet[block] @ rainy_present.T
+    wet_steps = np.where(own_variance > 1e-3, wet[block] @ rainy_present.T, 0)
+    return np.where(np.isfinite(measured), measured.clip(-1, 1), 0), wet_steps
 
 
 def _fit_decay(distance_km: Floats, correlation: Floats, wet_steps: Floats, grid: Grid) -> Decay:

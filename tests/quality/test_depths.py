@@ -1,0 +1,129 @@
+import numpy as np
+import pytest
+
+from tests.driving import at, filled, interpolator, of, series
+
+
+def own(rows, step_minutes=10, **options):
+    return of(filled(interpolator(step_ms=step_minutes * 60_000, **options), rows), "A")
+
+
+def times(table):
+    return table.time.dt.strftime("%H:%M").tolist()
+
+
+def test_a_plausible_measurement_leaves_exactly_as_it_came():
+    values = [0.1 + 0.2, 0.101, 1e-9, 52.6]
+    assert own(series("ABC", values)).rain_mm.tolist() == values
+
+
+def test_sentinels_are_gaps_before_any_conversion():
+    table = own(series("A", [0.01, -999, -999999, None, 7777]) + series("B", [0.02] * 5), unit="in", sentinel=[7777])
+    assert table.rain_mm.tolist() == [0.254] + [0.508] * 4
+    assert table.status.tolist() == ["observed"] + ["imputed"] * 4
+    assert table.raw_mm.isna().all() and table["flags"].isna().all()
+
+
+@pytest.mark.parametrize("garbage", [170862512.0, 160.0, -6.9])
+def test_an_impossible_value_is_replaced_kept_raw_and_feeds_no_estimate(garbage):
+    table = filled(interpolator("ABC"), [("A", 0, garbage), ("C", 0, 0.4)])
+    assert table[["rain_mm", "status", "flags", "raw_mm"]].values.tolist()[0] == [0.4, "imputed", "impossible", garbage]
+    assert table.rain_mm.tolist() == [0.4] * 3
+
+
+def test_a_rate_becomes_a_depth():
+    assert own([("A", 0, 6.0)], kind="rate").rain_mm.tolist() == [1.0]
+    assert own([("A", "10:05", 6.0), ("A", "10:10", 12.0)], kind="rate").rain_mm.tolist() == [1.5]
+
+
+def test_jittered_stamps_land_on_their_intervals():
+    assert times(own([("A", "00:04:59", 0.2), ("A", "00:09:59", 0.4)], 5)) == ["00:05", "00:10"]
+    table = own([("A", "10:00:50", 0.2), ("A", "10:09:10", 0.4), ("A", "10:22:00", 0.6)])
+    assert (times(table), table.rain_mm.tolist()) == (["10:00", "10:10", "10:20"], [0.2, 0.4, 0.6])
+
+
+def test_a_reading_sent_again_with_a_fresh_stamp_is_not_counted_twice():
+    table = own([("A", "10:00", 0), ("A", "10:09:59", 0.4), ("A", "10:10:01", 0.4), ("A", "10:20", 0.2)])
+    assert (table.rain_mm.tolist(), set(table.status)) == ([0, 0.4, 0.2], {"observed"})
+
+
+def test_a_gauge_that_keeps_its_own_phase_is_observed():
+    table = own([("A", f"10:{tens}4", 0.2) for tens in range(5)])
+    assert (table.rain_mm.tolist(), set(table.status)) == ([0.2] * 5, {"observed"})
+
+
+@pytest.mark.parametrize(
+    "half", [[("A", "10:15", 1.0)], [("A", "10:20", 1.0)], [("A", "10:15", 1.0), ("A", "10:20", None)]]
+)
+@pytest.mark.parametrize(("neighbours", "expected"), [(0.2, 1.0), (3.0, 3.0)])
+def test_half_an_interval_is_a_gap_whose_estimate_is_at_least_the_part_measured(half, neighbours, expected):
+    table = own([("A", "10:05", 0.2), ("A", "10:10", 0.4), *half, *series("BC", [neighbours] * 2, start=1)])
+    assert table[["rain_mm", "status"]].values.tolist() == [[0.6, "observed"], [expected, "imputed"]]
+    assert (table["flags"][1], table.raw_mm[1], table.low_mm[1] >= 1.0) == ("partial", 1.0, True)
+
+
+def test_a_one_minute_gauge_is_summed():
+    table = own([("A", f"10:{minute:02}", 0.1) for minute in range(1, 31)])
+    assert (times(table), table.rain_mm.tolist()) == (["10:10", "10:20", "10:30"], [1.0] * 3)
+
+
+def test_extra_rows_in_rain_are_summed_and_observed():
+    rows = [
+        ("10:00", 0),
+        ("10:05", 0.2),
+        ("10:10", 0.2),
+        ("10:15", 0.4),
+        ("10:20", 0.2),
+        ("10:30", 0.2),
+        ("10:45", 0.6),
+    ]
+    table = own([("A", *row) for row in rows], 15)
+    assert (table.rain_mm.tolist(), set(table.status)) == ([0, 0.8, 0.4, 0.6], {"observed"})
+
+
+def test_start_and_end_stamps_meet_in_one_interval():
+    table = filled(interpolator("AB", gauges={"B": {"stamp": "start"}}), [("A", "10:10", 0.2), ("B", "10:00", 0.4)])
+    assert (times(table), table.rain_mm.tolist()) == (["10:10"] * 2, [0.2, 0.4])
+
+
+def test_tips_are_dry_up_to_the_next_sign_of_life_and_no_further():
+    tips = [("A", "10:03", 1), ("A", "10:07", 1), ("A", "10:34", 1), ("A", "11:00", 0), ("B", "11:20", 1)]
+    table = own(tips, kind="tips")
+    assert table.rain_mm[:6].tolist() == [0.4, 0, 0, 0.2, 0, 0]
+    assert table.status.tolist() == ["observed"] * 6 + ["missing", "imputed"]
+
+
+def test_silence_is_dry_only_within_the_declared_limit_and_a_null_never_is():
+    values = [0, ..., ..., 0.2, *[...] * 6, 0, ..., None, 0]
+    observed = own(series("A", values), dry_silence="1h").status == "observed"
+    assert np.flatnonzero(~observed).tolist() == [4, 5, 6, 7, 8, 9, 12]
+
+
+def test_a_gauge_out_of_service_is_estimated_and_is_no_donor():
+    gauges = {"A": {"out_of_service": [["2026-03-01 10:00", "2026-03-01 10:20"]]}}
+    table = filled(interpolator("ABC", gauges=gauges), series("A", [0.2, 9, 9, 0.2]) + series("C", [0.2] * 4))
+    assert set(table.rain_mm) == {0.2}
+    assert of(table, "A")[["flags", "raw_mm"]].dropna().values.tolist() == [["out_of_service", 9]] * 2
+
+
+def test_a_retired_gauge_gets_no_more_intervals():
+    table = own(series("A", [0]) + series("B", [0] * 9), gauges={"A": {"retired": "2026-03-01T10:20Z"}})
+    assert times(table) == ["10:00", "10:10", "10:20"]
+
+
+def test_a_network_wide_silence_invents_no_storm():
+    table = own(series("ABCDEF", [2.0] + [...] * 144 + [0.2]))[1:-1]
+    assert (len(table), set(table.status), set(table["flags"])) == (144, {"missing"}, {"no_neighbours"})
+    assert table.rain_mm.isna().all()
+
+
+def test_with_no_donors_only_a_hole_of_one_or_two_steps_is_filled():
+    table = own(series("A", [0.2, ..., 0.6, ..., ..., 0, ..., ..., ..., 0]))
+    np.testing.assert_array_equal(table.rain_mm, [0.2, 0.4, 0.6, 0.4, 0.2, 0, np.nan, np.nan, np.nan, 0])
+    assert set(table.method.dropna()) == {"own_readings"}
+
+
+def test_one_wild_date_is_set_aside_with_a_warning(caplog):
+    table = own([("A", "1970-01-01 00:00", 0), *series("AB", [0] * 3), ("B", "2126-03-01 00:00", 0)])
+    assert table.time[0].timestamp() * 1000 == at(0) and len(table) == 3
+    assert "set aside 2 readings" in caplog.text
