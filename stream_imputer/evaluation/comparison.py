@@ -22,7 +22,7 @@ from stream_imputer.models.made_gaps import CASES, without
 from stream_imputer.models.model import Model
 from stream_imputer.models.options import Options
 from stream_imputer.models.papers.gauge_fits import targets_of
-from stream_imputer.models.training import fit_model
+from stream_imputer.models.training import AUTO, can_learn_from, fit_model
 
 _OTHER_LOOKAHEADS = (0, 2)
 
@@ -57,11 +57,19 @@ def compare(history: History, options: Options, plan: Plan, lookahead: int, prog
     if not (trusted_mm[scorable] > 0).any() or not all((trusted_mm[:, ~fold] > 0).any() for fold in folds):
         raise InputError("the history's rain all falls on one side of the split; give a longer history")
 
-    methods, notes = list(dict.fromkeys([options.method, *(plan.against or BASELINES)])), []
+    notes = []
+    if options.method == Options().method and not all(can_learn_from(_training_part(scene, fold)) for fold in folds):
+        notes.append(
+            f"There is too little rain to train {options.method} on, so idw, which stands in for it, is tested."
+        )
+        options = msgspec.structs.replace(options, method="idw")
+    methods = list(dict.fromkeys([options.method, *(plan.against or BASELINES)]))
     if not plan.against and "kriging" in methods[1:] and not network.stations.placed.all():
         methods.remove("kriging")
         notes.append("Kriging is left out: it needs --stations with coordinates for every gauge.")
     models = _fit_all(history, folds, options, methods, progress)
+    if options.method == AUTO:
+        notes.append(f"Here auto chose {', then '.join(model.method for model in models[AUTO])}.")
 
     rows: list[dict[str, Any]] = []
     trials, fills_mm = {}, {}

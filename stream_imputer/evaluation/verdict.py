@@ -47,7 +47,7 @@ def _uses(gaps: str, scores: Any, heavy_mm: float) -> Iterator[str]:
         yield (
             f"Of heavy rain ({heavy_mm:.3g} mm or more in a step) they give {scores.peak_ratio:.0%}, and they miss "
             f"{scores.heavy_missed:.0%} of such readings."
-            + (" Do not read a peak from a fill: use its range." if scores.peak_ratio < 0.8 else "")
+            + (" Do not read a peak from a fill." if scores.peak_ratio < 0.8 else "")
         )
     if np.isfinite(scores.cover):
         in_heavy_rain = f"; where heavy rain fell, {scores.cover_heavy:.0%}" if scores.heavy_readings else ""

@@ -1,6 +1,6 @@
 """The choices that a method is fitted with. A model folder stores them."""
 
-import math
+from numbers import Real
 from typing import Literal, get_args
 
 import msgspec
@@ -20,16 +20,17 @@ CHOICES: dict[str, tuple[object, ...]] = {
     "inputs": get_args(Inputs),
     "tuning": get_args(Tuning),
 }
-RANGES = {
+RANGES: dict[str, tuple[float, float]] = {
     "seed": (0, 2**32 - 1),
-    "power": (0, 16),
-    "cluster_km": (0, 20_000),
-    "cluster_correlation": (-1, 1),
-    "radius_km": (0, 20_000),
+    "power": (0.0, 16.0),
+    "cluster_km": (0.0, 20_000.0),
+    "cluster_correlation": (-1.0, 1.0),
+    "radius_km": (0.0, 20_000.0),
     "trials": (2, 500),
     "trees": (1, 2_000),
-    "max_rows": (100, math.inf),
+    "max_rows": (100, 10_000_000),
 }
+"""The bounds' type is the option's."""
 
 
 class Options(msgspec.Struct, frozen=True, kw_only=True, forbid_unknown_fields=True):
@@ -57,8 +58,10 @@ class Options(msgspec.Struct, frozen=True, kw_only=True, forbid_unknown_fields=T
             if (value := getattr(self, name)) not in (None, *choices):
                 raise InputError(f"there is no {name} {value!r}; choose --{name} from {', '.join(map(str, choices))}")
         for name, (least, most) in RANGES.items():
-            if not least <= (value := getattr(self, name)) <= most:
-                flag, upper = name.replace("_", "-"), "up" if math.isinf(most) else f"to {most}"
-                raise InputError(f"--{flag} {value} is out of range; give a number from {least} {upper}")
+            if not isinstance(value := getattr(self, name), Real) or not least <= float(value) <= most:
+                flag = name.replace("_", "-")
+                raise InputError(f"--{flag} {value!r} is out of range; give a number from {least:,.0f} to {most:,.0f}")
+            # A model's hash covers its options, so 3 and 3.0 must be one value.
+            msgspec.structs.force_setattr(self, name, type(least)(value))
         if self.inputs and (self.donors or self.window):
             raise InputError(f"--inputs {self.inputs} fixes the donors and the window; leave out --donors and --window")

@@ -25,7 +25,7 @@ def gauge_health(scene: Scene, network: Network, pairs: pd.DataFrame) -> pd.Data
     gauges = pd.DataFrame({"station": stations.names, "lat": stations.lat, "lon": stations.lon})
     gauges["cluster"] = clusters(pairs, len(network))
     gauges = gauges.join(_gaps(scene))
-    gauges["total_mm"] = np.nansum(scene.depth_mm, axis=1, dtype=np.float64)
+    gauges["total_mm"] = np.nansum(scene.depth_mm, axis=1, dtype=np.float64).round(3)
     gauges["total_vs_neighbours"] = pd.Series(
         {gauge: _total_ratio(scene, gauge, mates.to_numpy(), network.tip_mm) for gauge, mates in best["b"]}, dtype=float
     )
@@ -89,11 +89,11 @@ def _findings(gauge: Any, usual: "pd.Series[float]", wrong_place: str | None) ->
         yield share, f"It missed {share:.0%} of its readings while others reported, for up to {longest_h:,.0f} h"
     if (ratio := gauge.total_vs_neighbours) > _USUAL_RATIO or ratio < 1 / _USUAL_RATIO:
         yield 1 - min(ratio, 1 / max(ratio, 1)), f"It caught {ratio:.0%} of its neighbours' rain over the same steps"
-    if (doubted := gauge.suspect_readings / max(usual["wet_readings"], 100)) >= 0.05:
+    if (doubted := gauge.suspect_readings / max(usual["wet_readings"], 100)) >= 0.15:
         yield min(doubted, 1), f"Quality control doubts {gauge.suspect_readings:,} of its readings"
     if shift_min := gauge.clock_shift_min:
         way = "later" if shift_min > 0 else "earlier"
-        yield 1, f"Its clock looks shifted: it stamps rain {abs(shift_min):,.0f} min {way} than its best partners"
+        yield 1, f"Its clock looks shifted: it stamps rain {abs(shift_min):,.0f} min {way} than its partners"
     if wrong_place:
         yield 1, wrong_place
     if (likeness := gauge.best_correlation) < usual["best_correlation"] / 2:

@@ -10,15 +10,13 @@ from stream_imputer.evaluation.network.pairs import MEANINGFUL_CORRELATION
 
 _SLOW_STORM_KM_MIN = 0.3
 _CLEAR_GAIN = 0.1
-_FAR = 3
+_FAR = 2.5
 """How many times farther than is usual a gauge's best partners must be."""
 
 
 def clock_shifts_min(partners: pd.DataFrame, grid: Grid) -> "pd.Series[float]":
     """By gauge, how late its rain is stamped: only where most of its best partners agree, and no storm is so slow."""
-    # A clogged funnel is late too, but it smears the rain, so that no shift makes it correlate well.
-    well = max(MEANINGFUL_CORRELATION, 0.6 * partners.groupby("a")["best_correlation"].max().median())
-    best = partners[partners["best_correlation"] >= well].groupby("a").head(5)
+    best = partners[partners["best_correlation"] >= MEANINGFUL_CORRELATION].groupby("a").head(5)
     late_min, half_step_min = -best["best_lag_min"], grid.step_ms / MINUTE_MS / 2
     travel_min = best["distance_km"].fillna(0) / _SLOW_STORM_KM_MIN
     clear = (late_min.abs() > travel_min + half_step_min) & (
@@ -34,14 +32,16 @@ def misplaced(partners: pd.DataFrame, stations: Stations) -> dict[int, str]:
     """By gauge, the evidence. Such a gauge rains closely with far gauges, and not with those said to be near."""
     partners = partners.dropna(subset="distance_km")
     best = partners.groupby("a").head(3).groupby("a")
-    apart_km, likeness = best["distance_km"].median(), best["best_correlation"].median()
+    apart_km, likeness = best["distance_km"].median(), best["best_correlation"].max()
     near = partners.sort_values("distance_km").groupby("a").head(3).groupby("a")
     near_likeness, near_km = near["best_correlation"].max(), near["distance_km"].min()
     if len(apart_km) < 5:
         return {}
-    unlike_the_near = (near_likeness < 0.75 * likeness) | (near_km > _FAR * apart_km.median())
-    closely = likeness >= max(0.85 * likeness.median(), MEANINGFUL_CORRELATION)
-    doubted = apart_km.index[(apart_km > _FAR * apart_km.median()) & closely & unlike_the_near].tolist()
+    usual_km, closeness = apart_km.median(), likeness / max(likeness.median(), MEANINGFUL_CORRELATION)
+    among_strangers = (apart_km > _FAR * usual_km) & (near_likeness < 0.75 * likeness) & (closeness >= 0.6)
+    # A gauge that really stands far from all others correlates weakly with all.
+    far_from_all = (near_km > 8 * _FAR * usual_km) & (closeness >= 0.6)
+    doubted = apart_km.index[among_strangers | far_from_all].tolist()
     evidence = {}
     for gauge in doubted:
         mates, far_km = best.get_group(gauge)["b"].to_numpy(), float(apart_km[gauge])

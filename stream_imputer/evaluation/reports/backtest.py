@@ -31,7 +31,9 @@ def _pictures(comparison: Comparison) -> Iterator[Section]:
     if comparison.history.network.stations.placed.any():
         caption = f"R² of {method} at each gauge, on {CASE_TITLES[case]}. Grey gauges had no rain to score."
         yield Section("Where to trust it", charts=[chart(caption, 5.5, partial(draw_map, comparison, case))])
-    caption = "The heaviest hidden rain, at different gauges and times. Fills are drawn where readings were hidden."
+    caption = (
+        "The heaviest hidden rain, at different gauges and times (UTC). Fills are drawn where readings were hidden."
+    )
     yield Section("Storms", charts=[chart(caption, 5, partial(draw_storms, comparison, case))])
     scatter = "Each fill against what was measured, on a square-root scale. A perfect fill lies on the line."
     spread = "R² across the gauges, cut off at -1."

@@ -4,12 +4,13 @@ from collections.abc import Iterator
 
 import numpy as np
 from matplotlib.axes import Axes
+from matplotlib.dates import AutoDateLocator, ConciseDateFormatter
 from matplotlib.figure import Figure
 
 from stream_imputer.domain.arrays import Floats
 from stream_imputer.evaluation.comparison import Comparison
 from stream_imputer.evaluation.gaps import CASE_TITLES
-from stream_imputer.evaluation.reports.canvas import COLOURS, GREY, boxes, label, map_axes
+from stream_imputer.evaluation.reports.canvas import COLOURS, GREY, boxes, label, map_axes, name_gauges
 from stream_imputer.evaluation.trial import Trial
 
 _STORM_REACH_ROWS = 18
@@ -23,6 +24,7 @@ def draw_map(comparison: Comparison, case: str, figure: Figure) -> None:
     axes.scatter(stations.lon, stations.lat, s=30, color=GREY)
     dots = axes.scatter(stations.lon, stations.lat, s=70, c=r2, vmin=0, vmax=1, edgecolors="white", linewidths=0.5)
     figure.colorbar(dots, label="R²", extend="min")
+    name_gauges(axes, stations, np.argsort(r2))
 
 
 def draw_storms(comparison: Comparison, case: str, figure: Figure) -> None:
@@ -93,4 +95,6 @@ def _draw_storm(comparison: Comparison, case: str, peak: int, axes: Axes) -> Non
         fill_mm[trial.row[cells] - rows[0]] = comparison.fills_mm[case, method][cells]
         weight = 1 if place else 2.2
         axes.plot(time, fill_mm, ".-", color=colour, label=method, linewidth=weight, ms=3 * weight, zorder=2 + weight)
+    axes.xaxis.set_major_locator(ticks := AutoDateLocator(minticks=3, maxticks=7))  # type: ignore[no-untyped-call]
+    axes.xaxis.set_major_formatter(ConciseDateFormatter(ticks))  # type: ignore[no-untyped-call]
     axes.set(title=label(trial.names[gauge]), ylabel="mm")

@@ -11,8 +11,9 @@ import matplotlib as mpl
 import numpy as np
 from matplotlib.axes import Axes
 from matplotlib.figure import Figure
+from matplotlib.transforms import Bbox
 
-from stream_imputer.domain.arrays import Floats
+from stream_imputer.domain.arrays import Floats, Ints
 from stream_imputer.domain.stations import Stations
 
 COLOURS = ("#0072b2", "#e69f00", "#009e73", "#cc79a7", "#56b4e9", "#d55e00", "#7a5195", "#8c6d31")
@@ -31,7 +32,6 @@ _STYLE: Any = {
     "axes.spines.right": False,
     "axes.formatter.useoffset": False,
     "legend.frameon": False,
-    "date.converter": "concise",
 }
 
 
@@ -59,15 +59,25 @@ def label(station: str) -> str:
 
 
 def map_axes(figure: Figure, stations: Stations) -> Axes:
-    """Axes in degrees, true to scale at the network's latitude, with the gauges' names if they are few."""
+    """Axes in degrees, true to scale at the network's latitude."""
     axes, placed = figure.subplots(), np.flatnonzero(stations.placed)
     axes.set_aspect(1 / max(np.cos(np.radians(np.median(stations.lat[placed]))), 0.05), adjustable="datalim")
     axes.set(xlabel="Longitude", ylabel="Latitude")
-    for gauge in placed if len(placed) <= _MOST_NAMES_ON_A_MAP else ():
+    return axes
+
+
+def name_gauges(axes: Axes, stations: Stations, order: Ints) -> None:
+    """Once a map is drawn, name the first gauges of `order`, except where a name would cover an earlier one."""
+    axes.figure.figure.draw_without_rendering()
+    taken: list[Bbox] = []
+    for gauge in order[stations.placed[order]][:_MOST_NAMES_ON_A_MAP]:
         place = (stations.lon[gauge], stations.lat[gauge])
         name = axes.annotate(label(stations.names[gauge]), place, (5, 4), textcoords="offset points", size=7)
         name.set_in_layout(False)
-    return axes
+        if (box := name.get_window_extent()).count_overlaps(taken):
+            name.remove()
+        else:
+            taken.append(box)
 
 
 def boxes(axes: Axes, groups: Mapping[str, Floats], quantity: str) -> None:

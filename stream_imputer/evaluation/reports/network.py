@@ -14,7 +14,7 @@ from stream_imputer.domain.time import HOUR_MS
 from stream_imputer.evaluation.gaps import own_gaps, runs_of
 from stream_imputer.evaluation.network.pairs import MEANINGFUL_CORRELATION
 from stream_imputer.evaluation.network.survey import Survey
-from stream_imputer.evaluation.reports.canvas import COLOURS, GREY, chart, map_axes
+from stream_imputer.evaluation.reports.canvas import COLOURS, GREY, chart, map_axes, name_gauges
 from stream_imputer.evaluation.reports.page import Page, Section, Table, describe_history
 
 _HEALTH_COLUMNS = {
@@ -46,9 +46,8 @@ def _verdict(survey: Survey) -> Iterator[str]:
     yield f"{gauges['missing_share'].mean():.1%} of the readings are missing."
     if gauges["best_correlation"].notna().any():
         yield (
-            f"The usual gauge correlates at {gauges['best_correlation'].median():.2f} with its best partner. "
-            f"Clusters: {gauges['cluster'].max()}. Gauges in none, whose gaps are the hardest to fill: "
-            f"{(gauges['cluster'] == 0).sum()}."
+            f"The usual gauge correlates at {gauges['best_correlation'].median():.2f} with its best partner; "
+            f"{(gauges['cluster'] > 0).sum():,} of the {len(gauges):,} have a partner close enough to form a cluster."
         )
     if not survey.network.stations.placed.any():
         yield "No gauge has coordinates. Add --stations for the map, the distances and the storm speed."
@@ -88,13 +87,15 @@ def _sections(survey: Survey) -> Iterator[Section]:
 def _draw_clusters(survey: Survey, figure: Figure) -> None:
     gauges = survey.gauges
     lat = gauges["lat"].mask(gauges["coordinates_doubted"]).to_numpy()
-    axes = map_axes(figure, replace(survey.network.stations, lat=lat))
+    stations = replace(survey.network.stations, lat=lat)
+    axes = map_axes(figure, stations)
     places = np.column_stack([gauges["lon"], lat])
     links = survey.sound_pairs.query("in_cluster")[["a", "b"]].to_numpy()
     axes.add_collection(LineCollection(list(places[links]), colors=GREY, linewidths=0.5, rasterized=True, zorder=0))
     colours = [COLOURS[(cluster - 1) % len(COLOURS)] if cluster else GREY for cluster in gauges["cluster"]]
     axes.scatter(gauges["lon"], lat, c=colours, s=36)
     axes.scatter(gauges["lon"].where(gauges["visit_rank"].notna()), lat, s=150, facecolors="none", edgecolors="#c1121f")
+    name_gauges(axes, stations, np.argsort(gauges["visit_rank"].fillna(len(gauges) + 1).to_numpy(int)))
 
 
 def _draw_decay(survey: Survey, figure: Figure) -> None:

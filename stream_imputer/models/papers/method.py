@@ -93,9 +93,9 @@ class PaperMethod(Estimator):
         return self._widest.gauge
 
     def estimate(self, scene: Scene, gauge: Ints, row: Ints, lookahead: int) -> Estimates:
-        rain_mm, signal_mm = self._depths(scene, gauge, row, lookahead)
+        rain_mm, signal_mm, own = self._depths(scene, gauge, row, lookahead)
         p_rain, low_mm, high_mm = np.full((3, len(gauge)), np.nan)
-        for called, cells in (("wet", rain_mm > 0), ("dry", rain_mm == 0)):
+        for called, cells in (("wet", own & (rain_mm > 0)), ("dry", own & (rain_mm == 0)), ("stand-in", ~own)):
             table = self.arrays.get(self._table_name(called, lookahead))
             p_rain[cells], low_mm[cells], high_mm[cells] = look_up(table, signal_mm[cells], self.network.tip_mm)
         return Estimates(rain_mm, p_rain, np.minimum(low_mm, rain_mm), np.maximum(high_mm, rain_mm))
@@ -108,19 +108,25 @@ class PaperMethod(Estimator):
     def _widest_weights(self) -> Floats:
         return self.weights_of(self._widest)
 
-    def _depths(self, scene: Scene, gauge: Ints, row: Ints, lookahead: int) -> tuple[Floats, Floats]:
-        """The estimate, and what its range is looked up by: itself, or the donors' mean where it is zero."""
+    def _depths(self, scene: Scene, gauge: Ints, row: Ints, lookahead: int) -> tuple[Floats, Floats, Bools]:
+        """The estimate, what its range is looked up by, and whether it is the method's own rather than a stand-in.
+
+        A range is looked up by the estimate, or by the donors' mean where the estimate is zero.
+        """
         rain_mm, signal_mm = np.zeros((2, len(gauge)))
+        own = np.ones(len(gauge), bool)
         # Cells of one gauge go together, so that its learners are called seldom.
         for cells in np.array_split(np.argsort(gauge, kind="stable"), len(gauge) // _CHUNK_CELLS + 1):
             depth_mm = scene.seen(self.donors()[gauge[cells]], row[cells, None], 0, lookahead)
             signal_mm[cells] = weighted_mean(depth_mm, self._widest_weights[gauge[cells]])
             if self.two_step:
-                called_dry = self.classifier.predict(scene, gauge[cells], row[cells], lookahead) <= 0.5
-                cells = cells[~called_dry]
+                chance = self.classifier.predict(scene, gauge[cells], row[cells], lookahead)
+                own[cells] = ~np.isnan(chance)
+                cells = cells[~(chance <= 0.5)]
             regressed_mm = self.regress(scene, gauge[cells], row[cells], lookahead)
             rain_mm[cells] = np.where(np.isnan(regressed_mm), signal_mm[cells], regressed_mm)
-        return rain_mm, np.where(rain_mm > 0, rain_mm, np.nan_to_num(signal_mm))
+            own[cells] &= ~np.isnan(regressed_mm)
+        return rain_mm, np.where(rain_mm == 0, signal_mm, rain_mm), own
 
     def _table_name(self, called: str, lookahead: int) -> str:
         return f"range.{called}.{'live' if lookahead == 0 and self.fitted_per_gauge else 'full'}"
@@ -141,9 +147,9 @@ class PaperMethod(Estimator):
         measured_mm = training.history.trusted_mm()[gauge, row]
         tables = {}
         for lookahead in (WINDOW_STEPS, 0) if self.fitted_per_gauge else (WINDOW_STEPS,):
-            rain_mm, signal_mm = trial._depths(training.history, gauge, row, lookahead)
+            rain_mm, signal_mm, own = trial._depths(training.history, gauge, row, lookahead)
             for called, cells in (("wet", rain_mm > 0), ("dry", rain_mm == 0)):
-                cells &= ~np.isnan(measured_mm)
+                cells &= own & ~np.isnan(measured_mm)
                 if (table := tabulate(signal_mm[cells], measured_mm[cells], self.network.tip_mm)) is not None:
                     tables[self._table_name(called, lookahead)] = table
         return tables

@@ -33,6 +33,8 @@ def look_up(table: Floats | None, signal_mm: Floats, tip_mm: float) -> tuple[Flo
         low_mm = np.maximum(0.1 * signal_mm - tip_mm, 0)
         high_mm = 2 * signal_mm + 1.5 * np.sqrt(signal_mm * tip_mm)
     else:
+        # Below the lightest band, all three fall towards zero.
+        table = np.insert(table, 0, 0, axis=1) if table[0, 0] > 0 else table
         p_rain, low_mm, high_mm = (np.interp(signal_mm, table[0], row) for row in table[1:])
         past_the_table = np.maximum(signal_mm / table[0, -1], 1)
         low_mm, high_mm = low_mm * past_the_table, high_mm * past_the_table
