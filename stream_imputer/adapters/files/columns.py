@@ -78,7 +78,8 @@ class ColumnFinder:
             numbers_rows = ranks[column] > 2 and column.numbers_rows and _combinations(time) == self._row_count
             if numbers_rows or (ranks[column] > 2 and not column.sample):
                 continue
-            if not could_be_rain and not (column.holds_fractions and min(column.sample).startswith("0")):
+            holds_depths = column.holds_fractions and min(column.sample).startswith("0")
+            if ranks[column] == 0 or not (could_be_rain or holds_depths):
                 return [column]
         return []
 

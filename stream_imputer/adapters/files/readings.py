@@ -2,6 +2,7 @@
 
 from collections import Counter
 from collections.abc import Iterator, Sequence
+from itertools import chain
 
 from stream_imputer.adapters.files.sources import Source, opened
 from stream_imputer.adapters.files.table import Table
@@ -30,10 +31,16 @@ class ReadingSource:
         self._lone_gauges: dict[str, list[tuple[str, int, int]]] = {}
 
     def __iter__(self) -> Iterator[Readings]:
+        return chain.from_iterable(self.by_source())
+
+    def by_source(self) -> Iterator[Iterator[Readings]]:
+        """The same readings, an iterator for each source. Finish each before taking the next."""
         self._start()
-        for source in self._sources:
-            with opened(source, self._is_heading) as table:
-                yield from self._read(table)
+        return map(self._read_source, self._sources)
+
+    def _read_source(self, source: Source) -> Iterator[Readings]:
+        with opened(source, self._is_heading) as table:
+            yield from self._read(table)
 
     def _is_heading(self, cell: str) -> bool:
         given = self._settings.layout.time_column or ""

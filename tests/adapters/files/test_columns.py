@@ -43,6 +43,7 @@ def test_gauges_are_told_from_other_columns(read, content, gauges):
         (table("time,rain_1h,rain_24h", "0,1"), "--value-column"),
         (table("time,station,a,b", "A,0,1"), "--value-column"),
         (table("time,rain,S2", "0,0"), "--value-column"),
+        (table("time,station", "023000"), "no column looks like rain"),
         (table("time,temperature", "11"), "--value-column"),
         (table("time,x1,x2,battery", "0,1013,12"), "--value-column"),
         (f"time,pluvio,rain\n{T1},A,0\n{T1},B,0\n{T2},A,0\n{T2},B,0\n", "--station-column"),

@@ -143,6 +143,12 @@ def test_bad_input_gets_one_message_that_locates_it(read, content, message):
         read(content)
 
 
+def test_readings_can_be_taken_a_file_at_a_time(save):
+    source = ReadingSource([save(LONG, "a.csv"), save(HEADER, "b.csv"), save(LONG, "c.csv")], Settings())
+    assert [sum(map(len, chunks)) for chunks in source.by_source()] == [3, 0, 3]
+    assert source.notes[0].endswith("b.csv has no readings")
+
+
 def test_an_absent_file_is_named(read, tmp_path):
     with pytest.raises(InputError, match=r"cannot read .*absent\.csv"):
         read(tmp_path / "absent.csv")
