@@ -1,0 +1,1 @@
+"""Metrics, health, logs and the status page of a running daemon."""

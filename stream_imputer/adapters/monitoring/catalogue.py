@@ -1,0 +1,69 @@
+"""Every metric that the daemon exports. A test checks docs/operations.md and deploy/ against this list."""
+
+from dataclasses import dataclass
+from typing import Literal
+
+from stream_imputer.engine.intake import Verdict
+from stream_imputer.runtime.transport import STRAY_REASON
+
+NAMED_GAUGES = 50
+"""The most stations that one metric names."""
+VERDICTS = ("used", "duplicate", "dead")
+DEAD_LETTER_REASONS = (
+    *("undecodable", "too_large", "bad_field", "bad_value", "bad_time", "no_timezone", "ambiguous_time"),
+    *(verdict.name.lower() for verdict in Verdict if verdict > Verdict.DUPLICATE),
+    STRAY_REASON,
+)
+STAGE_BUCKETS_S = (0.001, 0.005, 0.025, 0.1, 0.25, 1, 2.5, 10, 60)
+
+Kind = Literal["counter", "gauge", "histogram"]
+
+
+@dataclass(frozen=True)
+class Metric:
+    name: str
+    kind: Kind
+    labels: tuple[str, ...]
+    help: str
+
+
+CATALOGUE: list[Metric] = []
+
+
+def _metric(name: str, kind: Kind, labels: str, help: str) -> Metric:
+    CATALOGUE.append(Metric(f"stream_imputer_{name}", kind, tuple(labels.split()), help))
+    return CATALOGUE[-1]
+
+
+MODEL = _metric("model_info", "gauge", "model method version", "1, with the model's hash and method, and the release.")
+ROLE = _metric("role", "gauge", "role", "1 for the worker's present role, 0 for the others.")
+HEARTBEAT_AGE = _metric("heartbeat_age_seconds", "gauge", "", "Time since the loop last turned.")
+
+READINGS = _metric("readings_total", "counter", "verdict", "Input messages, by what became of them.")
+DEAD_LETTERS = _metric("dead_letters_total", "counter", "reason", "Input messages that could not be used.")
+RECORDS = _metric("records_total", "counter", "topic status", "Records published for the first time.")
+REVISIONS = _metric("revisions_total", "counter", "status", "Records published again, with a higher revision.")
+STAGE_TIME = _metric("stage_duration_seconds", "histogram", "stage", "Wall time of each stage of the loop.")
+
+LAG = _metric("consumer_lag_messages", "gauge", "", "Input messages that are still to be read.")
+OUTPUT_AGE = _metric(
+    "output_age_seconds", "gauge", "topic", "Wall time since the end of the newest interval published."
+)
+OUTPUT_AGE_LIMIT = _metric(
+    "output_age_limit_seconds", "gauge", "topic", "The greatest age that step, look-ahead and grace account for."
+)
+
+GAUGES = _metric("gauges", "gauge", "state", "Listed rain gauges, by state.")
+SILENCE = _metric(
+    "station_silence_seconds", "gauge", "station", f"Time without a measurement, for the {NAMED_GAUGES} longest silent."
+)
+DOUBTED = _metric(
+    "station_doubted_readings", "gauge", "station", f"Doubts in the last day, for the {NAMED_GAUGES} most suspect."
+)
+
+SKILL_READINGS = _metric("skill_wet_readings", "gauge", "", "Sampled readings with rain behind the skill figures.")
+SKILL_RMSE = _metric("skill_rmse_meters", "gauge", "estimator", "Root mean square error of the sampled estimates.")
+SKILL_BIAS = _metric("skill_bias_ratio", "gauge", "estimator", "Estimated rain over measured rain, less 1.")
+SKILL_COVER = _metric(
+    "skill_range_cover_ratio", "gauge", "estimator", "Share of sampled readings within the 90% range."
+)

@@ -1,0 +1,54 @@
+"""The metrics that add up as the loop commits. Each series starts at 0, so that `rate` sees its first event."""
+
+from collections.abc import Iterator
+from itertools import product
+from typing import get_args
+
+import numpy as np
+from prometheus_client import Counter, Histogram
+
+from stream_imputer.adapters.monitoring import catalogue
+from stream_imputer.domain.records import STATUS_NAMES, Records
+from stream_imputer.runtime.observer import Outlet, Stage
+
+
+class Counters:
+    def __init__(self) -> None:
+        self.readings = _counter(catalogue.READINGS, catalogue.VERDICTS)
+        self.dead_letters = _counter(catalogue.DEAD_LETTERS, catalogue.DEAD_LETTER_REASONS)
+        self.records = _counter(catalogue.RECORDS, get_args(Outlet), STATUS_NAMES)
+        self.revisions = _counter(catalogue.REVISIONS, STATUS_NAMES)
+        timing = catalogue.STAGE_TIME
+        self.stage_time = Histogram(
+            timing.name, timing.help, timing.labels, registry=None, buckets=catalogue.STAGE_BUCKETS_S
+        )
+        for stage in get_args(Stage):
+            self.stage_time.labels(stage)
+
+    def __iter__(self) -> Iterator[Counter | Histogram]:
+        return iter((self.readings, self.dead_letters, self.records, self.revisions, self.stage_time))
+
+    def count_readings(self, *counts: int) -> None:
+        for verdict, count in zip(catalogue.VERDICTS, counts, strict=True):
+            self.readings.labels(verdict).inc(count)
+
+    def count_records(self, outlet: Outlet, records: Records) -> None:
+        revised = records.revision > 0
+        for status, name in enumerate(STATUS_NAMES):
+            has_status = records.status == status
+            revisions = int(np.count_nonzero(has_status & revised))
+            self.records.labels(outlet, name).inc(int(np.count_nonzero(has_status)) - revisions)
+            self.revisions.labels(name).inc(revisions)
+
+
+def totals(counter: Counter) -> dict[str, int]:
+    """A counter's values, by their labels joined with a space."""
+    samples = (sample for family in counter.collect() for sample in family.samples)
+    return {" ".join(sample.labels.values()): int(sample.value) for sample in samples if sample.name.endswith("_total")}
+
+
+def _counter(metric: catalogue.Metric, *label_values: tuple[str, ...]) -> Counter:
+    counter = Counter(metric.name, metric.help, metric.labels, registry=None)
+    for values in product(*label_values):
+        counter.labels(*values)
+    return counter

@@ -1,0 +1,135 @@
+"""Watches the loop, and keeps what the HTTP threads report.
+
+Only the loop's thread touches the stream. It hands on values that never change, each by one assignment.
+"""
+
+import logging
+import time
+from collections import deque
+from collections.abc import Callable
+from dataclasses import dataclass, replace
+
+from stream_imputer.adapters.kafka.election import WEDGED_S
+from stream_imputer.adapters.monitoring.counters import Counters
+from stream_imputer.adapters.monitoring.logs import Summariser
+from stream_imputer.adapters.monitoring.survey import Survey
+from stream_imputer.domain.records import Records
+from stream_imputer.engine.imputer import Imputer
+from stream_imputer.engine.skill import Skill, SkillSample
+from stream_imputer.engine.stream import Stream
+from stream_imputer.runtime.observer import Outlet, Role, Stage
+
+STALLED_S = 30
+SURVEY_PAUSE_S = 1.0
+SURVEY_CPU_SHARE = 0.002
+
+log = logging.getLogger(__name__)
+
+
+@dataclass(frozen=True)
+class Pulse:
+    """The worker at its last heartbeat. `newest_ms` is the end of the newest interval on each topic."""
+
+    role: Role
+    beat_at: float
+    newest_ms: tuple[tuple[Outlet, int], ...] = ()
+
+
+class Monitor(Summariser):
+    def __init__(
+        self,
+        imputer: Imputer,
+        monotonic: Callable[[], float] = time.monotonic,
+        wall: Callable[[], float] = time.time,
+        cpu: Callable[[], float] = time.thread_time,
+    ) -> None:
+        super().__init__(monotonic)
+        self.imputer, self.counters = imputer, Counters()
+        self.pulse = Pulse("starting", monotonic())
+        self.lag: int | None = None
+        self.survey: Survey | None = None
+        self.skill: Skill | None = None
+        self._wall, self._cpu = wall, cpu
+        self._stream: Stream | None = None
+        self._sample = SkillSample(imputer)
+        self._outdated, self._survey_at = False, monotonic()
+        self._survey_costs_s = deque([0.0], maxlen=2)
+
+    @property
+    def heartbeat_age_s(self) -> float:
+        return self._monotonic() - self.pulse.beat_at
+
+    def output_ages_s(self) -> dict[Outlet, float]:
+        return {outlet: self._wall() - newest_ms / 1000 for outlet, newest_ms in self.pulse.newest_ms}
+
+    def age_limit_s(self, outlet: Outlet) -> float:
+        """The age of a topic's newest interval just before the next one is due."""
+        settings = self.imputer.settings
+        steps = 1 + (settings.lookahead if outlet == "output" else 0)
+        return (steps * self.imputer.grid.step_ms + settings.grace_ms) / 1000
+
+    def health(self) -> tuple[bool, str]:
+        """Whether the process should be left running, and why. A restart cannot mend a broker, so waiting is well."""
+        return self._verdict(WEDGED_S)
+
+    def readiness(self) -> tuple[bool, str]:
+        """Whether the worker is serving or could take over, and why."""
+        turning, why = self._verdict(STALLED_S)
+        return turning and why in ("active", "standby"), why
+
+    def _verdict(self, patience_s: float) -> tuple[bool, str]:
+        role, age_s = self.pulse.role, self.heartbeat_age_s
+        return (True, role) if age_s < patience_s else (False, f"{role}, but the loop has not turned for {age_s:.0f} s")
+
+    def heartbeat(self, role: Role) -> None:
+        super().heartbeat(role)
+        stream = self._stream
+        self.pulse = Pulse(role, self._monotonic(), _newest_ms(stream) if stream else ())
+        if stream and self._outdated and self._monotonic() >= self._survey_at:
+            self._take_survey(stream)
+
+    def attached(self, stream: Stream | None) -> None:
+        self._stream, self._outdated = stream, True
+        if stream is None:
+            self.pulse = replace(self.pulse, role="retrying", newest_ms=())
+            self.lag = self.survey = self.skill = None
+
+    def lagging(self, messages: int) -> None:
+        self.lag = messages
+
+    def taken(self, used: int, duplicate: int, dead: int) -> None:
+        super().taken(used, duplicate, dead)
+        self.counters.count_readings(used, duplicate, dead)
+        self._outdated |= used > 0
+
+    def dead_lettered(self, reason: str, count: int) -> None:
+        super().dead_lettered(reason, count)
+        self.counters.dead_letters.labels(reason).inc(count)
+
+    def published(self, outlet: Outlet, records: Records) -> None:
+        super().published(outlet, records)
+        self.counters.count_records(outlet, records)
+        self._outdated = True
+
+    def timed(self, stage: Stage, seconds: float) -> None:
+        self.counters.stage_time.labels(stage).observe(seconds)
+
+    def _take_survey(self, stream: Stream) -> None:
+        started_at, self._outdated = self._cpu(), False
+        try:
+            survey = Survey.of(stream)
+            if survey and survey.published_step is not None:
+                self._sample.add(survey.evidence.scene, survey.first_step, survey.published_step)
+        except Exception:
+            log.exception("the survey of the gauges failed; the stream goes on")
+            survey = None
+        self.survey, self.skill = survey, self._sample.skill
+        # The cheaper of the last two sets the pace, since one may have had to compile a kernel.
+        self._survey_costs_s.append(self._cpu() - started_at)
+        self._survey_at = self._monotonic() + max(min(self._survey_costs_s) / SURVEY_CPU_SHARE, SURVEY_PAUSE_S)
+
+
+def _newest_ms(stream: Stream) -> tuple[tuple[Outlet, int], ...]:
+    cursors = stream.state.cursors
+    steps: dict[Outlet, int | None] = {"output": cursors.output, "live": cursors.live}
+    return tuple((outlet, stream.imputer.grid.end_ms(step)) for outlet, step in steps.items() if step is not None)

@@ -1,0 +1,34 @@
+// Builds elements and formats figures. Children are nodes or text, never markup, so station names stay text.
+
+export const byId = (id) => document.getElementById(id);
+
+function build(element, attributes, children) {
+  for (const [name, value] of Object.entries(attributes)) element.setAttribute(name, value);
+  for (const child of children.flat()) element.append(child);
+  return element;
+}
+
+export const html = (tag, attributes, ...children) => build(document.createElement(tag), attributes, children);
+export const svg = (tag, attributes, ...children) =>
+  build(document.createElementNS("http://www.w3.org/2000/svg", tag), attributes, children);
+
+export function fill(element, ...children) {
+  element.replaceChildren(build(new DocumentFragment(), {}, children));
+}
+
+export const linkTo = (station) => `#${encodeURIComponent(station)}`;
+export const words = (name) => name.replaceAll("_", " ");
+export const number = (value, digits = 0) => value.toLocaleString("en", { maximumFractionDigits: digits });
+export const percent = (share) => `${number(100 * share, 1)}%`;
+export const moment = (ms) => new Date(ms).toISOString().slice(0, 16).replace("T", " ");
+
+export function duration(seconds) {
+  if (Math.abs(seconds) < 3 * 3600) return `${number(seconds / 60)} min`;
+  return seconds < 2 * 86400 ? `${number(seconds / 3600)} h` : `${number(seconds / 86400)} days`;
+}
+
+/** The least of 1, 2, 5, 10, 20... or of their tenths that is at least `least`. */
+export function roundUp(least) {
+  const power = 10 ** Math.floor(Math.log10(least));
+  return [1, 2, 5, 10].map((factor) => factor * power).find((size) => size >= least);
+}

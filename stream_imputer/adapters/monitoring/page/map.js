@@ -1,0 +1,83 @@
+// The map of gauges by state. Gauges that have no coordinates stand in rows beneath it.
+
+import { fill, linkTo, number, roundUp, svg, words } from "./elements.js";
+
+const KM_PER_DEGREE = 111.2;
+const MARGIN = 26;
+const MOST_LABELS = 40;
+
+/** Each state has a shape as well as a colour. Later ones are drawn on top. */
+export const SHAPES = {
+  reporting: "M-.8 0a.8 .8 0 1 0 1.6 0a.8 .8 0 1 0 -1.6 0",
+  out_of_service: "M-1 -.35H1V.35H-1Z",
+  patchy: "M0 -1.2L1.2 0L0 1.2L-1.2 0Z",
+  suspect: "M0 -1.2L1.2 1H-1.2Z",
+  silent: "M-1 -1H1V1H-1Z",
+};
+
+export const symbol = (state) =>
+  svg("svg", { class: "symbol", viewBox: "-1.2 -1.2 2.4 2.4" }, svg("path", { class: state, d: SHAPES[state] }));
+
+const range = (values) => [Math.min(...values), Math.max(...values)];
+
+/** Sets the points of the placed gauges, and gives the pixels to a kilometre. */
+function project(network, placed, points, width, height) {
+  const [south, north] = range(placed.map((gauge) => network.lat[gauge]));
+  const kmPerDegreeEast = KM_PER_DEGREE * Math.cos(((south + north) / 2) * (Math.PI / 180));
+  // Longitudes count from the first gauge's, so that a network may straddle the date line.
+  const eastKm = (gauge) => (((network.lon[gauge] - network.lon[placed[0]] + 540) % 360) - 180) * kmPerDegreeEast;
+  const [west, east] = range(placed.map(eastKm));
+  const tallKm = (north - south) * KM_PER_DEGREE;
+  const scale = Math.min((width - 4 * MARGIN) / (east - west || 1), (height - 2 * MARGIN) / (tallKm || 1));
+  for (const gauge of placed) {
+    const northKm = (network.lat[gauge] - (south + north) / 2) * KM_PER_DEGREE;
+    points[gauge] = [width / 2 + (eastKm(gauge) - (west + east) / 2) * scale, height / 2 - northKm * scale];
+  }
+  return scale;
+}
+
+function lineUp(unplaced, points, width, top, height) {
+  const pitch = Math.min(Math.sqrt((width * height) / unplaced.length) * 0.8, 90);
+  const columns = Math.floor(width / pitch);
+  const rowPitch = Math.min(height / Math.ceil(unplaced.length / columns), pitch);
+  unplaced.forEach((gauge, place) => {
+    points[gauge] = [((place % columns) + 0.5) * pitch, top + (Math.floor(place / columns) + 0.5) * rowPitch];
+  });
+}
+
+function scaleBar(pixelsPerKm, y) {
+  const km = roundUp(50 / pixelsPerKm);
+  return [
+    svg("line", { class: "scale", x1: 0, x2: km * pixelsPerKm, y1: y, y2: y }),
+    svg("text", { x: 0, y: y - 6 }, `${number(km, 3)} km`),
+  ];
+}
+
+export function drawMap(canvas, network, chosen) {
+  const { width, height } = canvas.getBoundingClientRect();
+  const gauges = [...network.station.keys()];
+  const isPlaced = (gauge) => network.lat[gauge] !== null && network.lon[gauge] !== null;
+  const [placed, unplaced] = [gauges.filter(isPlaced), gauges.filter((gauge) => !isPlaced(gauge))];
+  const mapHeight = unplaced.length ? (placed.length ? 0.75 * height : 0) : height;
+  const points = [];
+  const guides = placed.length ? scaleBar(project(network, placed, points, width, mapHeight), mapHeight - 4) : [];
+  if (unplaced.length) {
+    lineUp(unplaced, points, width, mapHeight + 20, height - mapHeight - 30);
+    guides.push(svg("text", { x: 0, y: mapHeight + 16 }, "Without coordinates"));
+  }
+
+  const radius = Math.min(Math.max(110 / Math.sqrt(gauges.length), 1.6), 7);
+  const mark = (gauge) => {
+    const [[x, y], station, state] = [points[gauge], network.station[gauge], network.state[gauge]];
+    const shape = svg("path", { class: state, d: SHAPES[state], transform: `translate(${x} ${y}) scale(${radius})` });
+    return svg("a", { href: linkTo(station), tabindex: -1 }, svg("title", {}, `${station}: ${words(state)}`), shape);
+  };
+  const label = (gauge) => {
+    const [[x, y], letters] = [points[gauge], [...network.station[gauge]]];
+    const text = letters.length > 12 ? `${letters.slice(0, 11).join("")}…` : letters.join("");
+    return svg("text", { x, y: y + radius + 16, "text-anchor": "middle" }, text);
+  };
+  const marks = Object.keys(SHAPES).flatMap((state) => gauges.filter((each) => network.state[each] === state).map(mark));
+  const ring = svg("circle", { class: "ring", cx: points[chosen][0], cy: points[chosen][1], r: radius + 5 });
+  fill(canvas, guides, gauges.length <= MOST_LABELS ? gauges.map(label) : [], marks, ring);
+}

@@ -1,0 +1,74 @@
+"""The JSON that the status page draws. Times are milliseconds since 1970, and NaN is written as null."""
+
+from typing import Any
+
+import numpy as np
+
+from stream_imputer.adapters.monitoring.counters import totals
+from stream_imputer.adapters.monitoring.monitor import Monitor
+from stream_imputer.adapters.monitoring.survey import CONDITION_NAMES, Condition, Survey
+from stream_imputer.domain.records import STATUS_NAMES, flag_names
+
+_VISITS_PER_CONDITION = 200
+
+Document = dict[str, Any]
+
+
+def worker_document(monitor: Monitor) -> Document:
+    model, survey = monitor.imputer.model, monitor.survey
+    ready, state = monitor.readiness()
+    return {
+        "state": state,
+        "ready": ready,
+        "model": model.content_hash,
+        "method": model.method,
+        "lag": monitor.lag,
+        "output_age_s": monitor.output_ages_s().get("output"),
+        "output_age_limit_s": monitor.age_limit_s("output"),
+        "readings": totals(monitor.counters.readings),
+        "dead_letters": totals(monitor.counters.dead_letters),
+        "records": totals(monitor.counters.records),
+        "skill": monitor.skill,
+        "survey": survey and survey.id,
+    }
+
+
+def network_document(survey: Survey) -> Document:
+    """Columns, with one entry for each listed gauge; then the gauges to visit, worst first."""
+    stations, gauges = survey.imputer.model.network.stations, survey.gauges
+    faulty = (Condition.SILENT, Condition.SUSPECT, Condition.PATCHY)
+    return {
+        "time_ms": survey.imputer.grid.end_ms(survey.last_step),
+        "station": stations.names,
+        "lat": stations.lat.tolist(),
+        "lon": stations.lon.tolist(),
+        "state": np.array(CONDITION_NAMES)[gauges.condition].tolist(),
+        "visits": [
+            {
+                "gauge": gauge,
+                "measured": bool(gauges.measured[gauge]),
+                "silence_ms": int(gauges.silence_ms[gauge]),
+                "gap_share": float(gauges.gap_share[gauge]),
+                "doubted": int(gauges.doubted[gauge]),
+                "flags": flag_names(int(gauges.doubt_flags[gauge])),
+            }
+            for condition in faulty
+            for gauge in gauges.worst(condition, _VISITS_PER_CONDITION)
+        ],
+    }
+
+
+def day_document(survey: Survey, gauge: int) -> Document:
+    """One gauge's records, as columns. Those after `published_ms` may yet change."""
+    grid, records = survey.imputer.grid, survey.records_of(gauge)
+    columns = ("time_ms", "rain_mm", "low_mm", "high_mm", "estimate_mm", "raw_mm")
+    published = survey.first_step - 1 if survey.published_step is None else survey.published_step
+    return {
+        "step_ms": grid.step_ms,
+        "start_ms": grid.end_ms(survey.first_step - 1),
+        "published_ms": grid.end_ms(published),
+        "end_ms": grid.end_ms(survey.last_step),
+        "status": [STATUS_NAMES[status] for status in records.status.tolist()],
+        "flags": list(map(flag_names, records.flags.tolist())),
+        **{name: getattr(records, name).tolist() for name in columns},
+    }
