@@ -49,7 +49,7 @@ class Opened:
 def open_readings(sources: Sequence[Source], settings: Settings, progress: Progress = unwatched) -> Iterator[Opened]:
     source = ReadingSource(sources, settings)
     with Spool() as spool:
-        for chunks in [source]:
+        for chunks in source.by_source():
             for readings in _with_tips_summed(chunks, settings):
                 spool.add(readings)
                 progress("reading", len(spool), 0)

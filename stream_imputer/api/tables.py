@@ -3,6 +3,7 @@
 Readings are a pandas table (long or wide), a path, or a list of either. Bad input raises `InputError`.
 """
 
+from collections.abc import Sequence
 from os import PathLike
 from pathlib import Path
 from typing import Any
@@ -16,6 +17,7 @@ from stream_imputer.api.sources import open_readings
 from stream_imputer.domain.declarations import declare
 from stream_imputer.domain.errors import InputError
 from stream_imputer.domain.settings import Settings
+from stream_imputer.evaluation.plan import Plan
 from stream_imputer.models import storage
 from stream_imputer.models.model import Model
 from stream_imputer.models.options import Options
@@ -54,8 +56,24 @@ def fill(
     return filled
 
 
-def evaluate(history: Table | list[Table], stations: Table | None = None, **options: Any) -> pd.DataFrame:
-    raise NotImplementedError
+def evaluate(
+    history: Table | list[Table],
+    stations: Table | None = None,
+    *,
+    out: AnyPath | None = None,
+    against: Sequence[str] = (),
+    split: str | None = None,
+    preset: str | None = None,
+    **options: Any,
+) -> pd.DataFrame:
+    """Backtest and compare methods, and return the scores. With `out`, also write that folder's `report.html`."""
+    from stream_imputer.evaluation import backtest
+
+    settings, method = _split(options)
+    plan = Plan(split, (against,) if isinstance(against, str) else tuple(against), preset)
+    with open_readings(_sources(history), settings) as opened:
+        checked = opened.history(_optional(stations))
+    return backtest.evaluate(checked, method, plan, lookahead=settings.lookahead, out=Path(out) if out else None)
 
 
 def load_model(folder: AnyPath) -> Model:

@@ -24,7 +24,7 @@ if TYPE_CHECKING:
 @settings_options()
 @method_options
 def command(history: tuple[Path, ...], out: Path, stations: Path | None, settings: Settings, options: Options) -> None:
-    """Fit a model to a network's history, and print its held-out scores."""
+    """Fit a model to a network's history, and print its scores."""
     from stream_imputer.api.sources import open_readings
     from stream_imputer.models.storage import check_model_target, save_model
     from stream_imputer.models.training import fit_model

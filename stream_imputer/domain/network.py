@@ -1,6 +1,6 @@
 """What is known of a network, whatever the method: its gauges, and which of them rain together."""
 
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
 from typing import Self
 
 import numpy as np
@@ -32,8 +32,8 @@ class Decay:
 class Network:
     """`neighbours` (int32) and `correlation` are `gauges x NEIGHBOURS`, best first, padded with -1 and 0.
 
-    Correlation is of the square root of depth. `mean_mm` is each gauge's long-term depth per step, NaN for a gauge
-    with no history.
+    Correlation is of the square root of depth. `mean_mm` is each gauge's long-term depth per step, and
+    `reported` the share of the history in which it reported; both are NaN for a gauge with no history.
     """
 
     stations: Stations
@@ -43,6 +43,7 @@ class Network:
     neighbours: Ints
     correlation: Floats
     mean_mm: Floats
+    reported: Floats
 
     @classmethod
     def from_distances(cls, stations: Stations, grid: Grid, tip_mm: float, decay: Decay | None = None) -> Self:
@@ -50,7 +51,8 @@ class Network:
         neighbours = stations.nearest(NEIGHBOURS)
         distance_km = stations.distance_km(np.arange(len(stations))[:, None], neighbours)
         correlation = np.where(neighbours >= 0, decay.at(distance_km), 0.0)
-        return cls(stations, grid, tip_mm, decay, neighbours, correlation, np.full(len(stations), np.nan))
+        mean_mm, reported = np.full((2, len(stations)), np.nan)
+        return cls(stations, grid, tip_mm, decay, neighbours, correlation, mean_mm, reported)
 
     def __len__(self) -> int:
         return len(self.stations)
@@ -61,4 +63,5 @@ class Network:
         settled = np.flatnonzero(self.neighbours[:, 0] >= 0)
         joined.neighbours[settled] = self.neighbours[settled]
         joined.correlation[settled] = self.correlation[settled]
-        return replace(joined, mean_mm=np.concatenate([self.mean_mm, joined.mean_mm[len(self) :]]))
+        joined.mean_mm[: len(self)], joined.reported[: len(self)] = self.mean_mm, self.reported
+        return joined

@@ -39,14 +39,14 @@ def is_stray(readings: Readings, grid: Grid) -> bool:
 
 
 def find_wild_dates(archive: Archive, grid: Grid) -> Readings:
-    """Stray readings that lie over a year from all others, such as a logger's 1970."""
+    """Stray readings, or one row of a table, that lie over a year from all others, such as a logger's 1970."""
     islands = split_at_long_silences(archive.days)
     apart = [True, *(later[0] - earlier[-1] > 365 for earlier, later in pairwise(islands)), True]
     wild = []
     for place, island in enumerate(islands if len(islands) > 1 else []):
         if apart[place] and apart[place + 1] and len(island) <= 6:
             readings = Readings.join(archive.names, list(by_days(archive, island)))
-            wild += [readings] if is_stray(readings, grid) else []
+            wild += [readings] if is_stray(readings, grid) or np.ptp(readings.stamp_ms) < grid.step_ms else []
     return Readings.join(archive.names, wild if len(wild) < len(islands) else [])
 
 

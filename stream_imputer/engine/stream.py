@@ -20,6 +20,7 @@ from stream_imputer.engine.memory import Memory
 from stream_imputer.engine.revisions import Revisions
 from stream_imputer.engine.state import State
 from stream_imputer.quality.depths import without_sentinels
+from stream_imputer.quality.undeclared_counter import CounterWatch
 
 _RECORDS_PER_BATCH = 200_000
 _BEFORE_ALL = -(2**40)
@@ -51,6 +52,7 @@ class Stream:
         self._to_end_ms = (
             np.array([how.stamp == "start" and how.kind != "counter" for how in declared]) * self._grid.step_ms
         )
+        self._counter_watch = CounterWatch(imputer.settings, imputer.grid)
         self._strays: list[Readings] = []
         self._final_step: int | None = None
         if not live:
@@ -187,6 +189,7 @@ class Stream:
         due = imputer.due(evidence, first, last)
         records = imputer.records(evidence, first, due, imputer.settings.lookahead, self.memory.fixed_mm(evidence))
         records = state.ledger.enter(first, due, records, imputer.model.network.tip_mm / 2)
+        self._counter_watch.look(evidence.depths.depth_mm[:, : evidence.rows(first, last).stop], state.names)
         self._revisions.close_totals(evidence, first, last)
         state.cursors.output = last
         self.memory.forget(last)

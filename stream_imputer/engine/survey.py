@@ -13,6 +13,7 @@ from stream_imputer.domain.time import DAY_MS, HOUR_MS, LONGEST_SILENCE_MS, MINU
 from stream_imputer.engine.archive import Archive, by_days
 from stream_imputer.quality.depths import without_sentinels
 from stream_imputer.quality.placing import split_by_gauge
+from stream_imputer.quality.undeclared_counter import undeclared_counter
 
 _SAMPLE_READINGS = 150_000
 """From each of the start, the middle and the end of an archive."""
@@ -85,12 +86,8 @@ def settle_kinds(archive: Archive, settings: Settings) -> tuple[Settings, list[s
     for name, stamp_ms, value in _series(archive, settings):
         telemetry = declared = settings.telemetry_of(name)
         stamp_ms, value = stamp_ms[~np.isnan(value)], value[~np.isnan(value)]
-        if telemetry.kind != "counter" and looks_like_counter(value):
-            raise InputError(
-                f"gauge {name!r} is read as --kind {telemetry.kind}, but its values only climb, to {value.max():g}, "
-                "as a running counter's do; give --kind counter (with --tip-mm if it counts tips), "
-                "or declare this gauge in the settings file"
-            )
+        if message := undeclared_counter(name, telemetry, stamp_ms, value * telemetry.mm_per_unit):
+            raise InputError(message)
         if telemetry.unit is None and telemetry.counts_tips and np.any(value % 1 > 0):
             telemetry = replace(telemetry, unit="mm")
             notes["values that are not whole numbers were read as millimetres, not as tips"] = None
@@ -100,21 +97,6 @@ def settle_kinds(archive: Archive, settings: Settings) -> tuple[Settings, list[s
         if telemetry != declared:
             settled[name] = telemetry
     return replace(settings, gauges={**settings.gauges, **settled}), list(notes)
-
-
-def looks_like_counter(value: Floats) -> bool:
-    """Whether one gauge's values hold their level and climb, where depths of rain would fall back to zero."""
-    value = value[value >= 0]
-    if len(value) < 12:
-        return False
-    change = np.diff(value)
-    rises, falls = np.count_nonzero(change > 0), np.count_nonzero(change < 0)
-    above_zero = np.count_nonzero(value) >= 0.9 * len(value)
-    if rises >= 3 and falls <= rises / 10 and (above_zero or rises >= 20):
-        return True
-    # A daily counter falls often, but only to zero, and it holds its level for hours after the rain.
-    held = np.count_nonzero((change == 0) & (value[1:] > 0))
-    return bool(rises >= 20 and held > 2 * rises and falls < rises / 3)
 
 
 def _is_event_log(stamp_ms: Ints, count: Floats) -> bool:

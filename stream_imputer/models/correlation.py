@@ -41,7 +41,8 @@ def learn_network(depth_mm: Floats, stations: Stations, grid: Grid, tip_mm: floa
         strength = np.take_along_axis(blended, best, axis=1)
         neighbours[block, : best.shape[1]] = np.where(strength > _WEAKEST, best, -1)
         correlation[block, : best.shape[1]] = np.where(strength > _WEAKEST, strength, 0)
-    return Network(stations, grid, tip_mm, decay or Decay.typical(grid), neighbours, correlation, mean_mm)
+    reported = np.where(np.isnan(mean_mm), np.nan, present.mean(axis=1, dtype=np.float64))
+    return Network(stations, grid, tip_mm, decay or Decay.typical(grid), neighbours, correlation, mean_mm, reported)
 
 
 def _correlate(block: slice, present: Floats, root: Floats, rainy_present: Floats) -> tuple[Floats, Floats]:

@@ -62,4 +62,5 @@ def network_arrays(network: Network) -> dict[str, Array]:
         "network.neighbours": network.neighbours,
         "network.correlation": network.correlation,
         "network.mean_mm": network.mean_mm,
+        "network.reported": network.reported,
     }

@@ -81,11 +81,9 @@ def _read(folder: Path) -> Model:
     manifest = msgspec.json.decode(text, type=_Manifest)
     with np.load(folder / _ARRAYS, allow_pickle=False) as stored:
         arrays = dict(stored)
-    lat, lon, elevation_m, neighbours, correlation, mean_mm = (
-        arrays.pop(f"network.{name}") for name in ("lat", "lon", "elevation_m", "neighbours", "correlation", "mean_mm")
-    )
-    stations = Stations(manifest.stations, lat, lon, elevation_m)
-    network = Network(stations, manifest.grid, manifest.tip_mm, manifest.decay, neighbours, correlation, mean_mm)
+    stations = Stations(manifest.stations, *(arrays.pop(f"network.{name}") for name in ("lat", "lon", "elevation_m")))
+    learned = (arrays.pop(f"network.{name}") for name in ("neighbours", "correlation", "mean_mm", "reported"))
+    network = Network(stations, manifest.grid, manifest.tip_mm, manifest.decay, *learned)
     # JSON has no NaN: a score that could not be worked out is stored as null.
     scores: Scores = {
         case: {

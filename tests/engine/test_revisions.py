@@ -128,3 +128,10 @@ def test_a_flood_from_one_gauge_fills_the_buffer_without_shutting_out_the_others
     driver = Driver(interpolator("AB"))
     driver.feed(series("X", [0] * 100))
     assert driver.feed([("X", 200, 0), ("A", 0, 0)]).tolist() == [Verdict.BUFFER_FULL, Verdict.USED]
+
+
+def test_a_counter_streamed_as_depths_is_named_once_in_the_log(caplog):
+    Driver(interpolator()).feed_each(
+        [(name, step, 100.0 * (name == "A")) for name, step, _ in series("ABCDEF", [0] * 30)]
+    )
+    assert len(caplog.records) == 1 and "'A'" in caplog.text and "--kind counter" in caplog.text

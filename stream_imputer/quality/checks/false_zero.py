@@ -4,11 +4,11 @@ import numpy as np
 
 from stream_imputer.domain.arrays import Floats, Ints, kernel
 from stream_imputer.domain.records import Flag
-from stream_imputer.domain.time import DAY_MS, WINDOW_STEPS, Grid
+from stream_imputer.domain.time import DAY_MS, HOUR_MS, WINDOW_STEPS, Grid
 from stream_imputer.quality.checks.witnesses import COUNT, Witnesses, doubt, microns
 
 _FLAG = int(Flag.FALSE_ZERO)
-GATHERED_MM = 3.0
+GATHERED_MM = 2.5
 
 
 def span_steps(grid: Grid) -> int:
@@ -16,7 +16,9 @@ def span_steps(grid: Grid) -> int:
 
 
 def run(depth_mm: Floats, median_mm: Floats, witnesses: Witnesses, lags: Ints, flags: Ints) -> None:
-    enough_mm = max(GATHERED_MM, 5 * witnesses.tip_mm) * witnesses.caution
+    # Over a long step, a shower can pass between gauges and still leave several of them well watered.
+    gathered_mm = GATHERED_MM * max(witnesses.grid.step_ms / HOUR_MS, 1) ** 0.35
+    enough_mm = max(gathered_mm, 5 * witnesses.tip_mm) * witnesses.caution
     _scan(depth_mm, witnesses.gauges, enough_mm, span_steps(witnesses.grid), lags, flags)
 
 

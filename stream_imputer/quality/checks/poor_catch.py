@@ -7,7 +7,7 @@ from stream_imputer.quality.checks.witnesses import Witnesses, doubt, microns
 
 _FLAG = int(Flag.POOR_CATCH)
 HEAVY_MM_PER_HOUR = 4.0
-STORM_MM = 12.0
+STORM_MM = 7.0
 POOR_SHARE = 0.17
 
 

@@ -27,15 +27,18 @@ class Witnesses:
 
     @classmethod
     def of(cls, network: Network) -> Self:
-        gauges = np.ascontiguousarray(network.neighbours[:, :COUNT])
-        everyone = np.arange(len(network))
-        deciding = np.clip((gauges >= 0).sum(axis=1) - 1, 0, 2)
-        own = network.correlation[everyone, deciding]
+        everyone, neighbours = np.arange(len(network)), network.neighbours
         # A faulty gauge correlates badly, which must not excuse it: its place in the network counts as well.
-        expected = network.decay.at(network.stations.distance_km(everyone, gauges[everyone, deciding]))
-        expected[np.isnan(expected)] = np.median(own) if len(own) else 0
-        correlation = np.clip(np.maximum(own, expected), 0.1, 0.95)
-        caution = np.maximum(((1 - correlation) / correlation) / (1 / _CLOSE_CORRELATION - 1), 0.7)
+        expected = network.decay.at(network.stations.distance_km(everyone[:, None], neighbours))
+        expected = np.where(np.isnan(expected), np.median(network.correlation, axis=0), expected)
+        # A neighbour that is mostly silent can vouch for little.
+        attendance = np.fmin(network.reported / max(np.median(np.nan_to_num(network.reported)), 0.01) / 0.8, 1)
+        merit = np.where(neighbours >= 0, (2 * network.correlation + expected) * attendance[neighbours], -1)
+        best = np.argsort(-merit, axis=1, kind="stable")[:, :COUNT]
+        gauges = np.take_along_axis(neighbours, best, axis=1)
+        deciding = best[everyone, np.clip((gauges >= 0).sum(axis=1) - 1, 0, 2)]
+        correlation = np.maximum(network.correlation, expected)[everyone, deciding].clip(0.1, 0.95)
+        caution = np.maximum(np.log(correlation) / np.log(_CLOSE_CORRELATION), 0.7)
         return cls(gauges, caution, network.grid, network.tip_mm)
 
 
