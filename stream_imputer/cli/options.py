@@ -21,6 +21,7 @@ _READING = {
     "stamp": ("end|start", "Which edge of its interval a reading's time is.  [default: end]"),
     "timezone": ("ZONE", "Zone of times that have no offset, as in Europe/Rome or +08:00."),
     "dry_silence": ("DURATION", "How long no row means no rain.  [default: 0, and 90d for tips]"),
+    "every": ("DURATION", "The time that one reading covers, if that is longer than the step."),
     "sentinel": ("NUMBER", "A value that means not measured, beside -999 and its like; repeat for more."),
     "wrap": ("NUMBER", "The value at which a counter wraps to zero."),
     "daily_reset": ("HH:MM", "When a daily counter returns to zero, in --timezone."),

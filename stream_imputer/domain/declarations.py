@@ -86,6 +86,7 @@ _TELEMETRY: dict[str, tuple[str, _Parser]] = {
     "stamp": ("stamp", _choice("end", "start")),
     "timezone": ("timezone", _zone_name),
     "dry_silence": ("dry_silence_ms", _duration_ms),
+    "every": ("every_ms", lambda value: Grid(_duration_ms(value)).step_ms),
     "sentinel": ("sentinels", _sentinels),
     "wrap": ("wrap", _positive),
     "daily_reset": ("daily_reset_ms", _time_of_day_ms),

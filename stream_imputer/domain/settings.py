@@ -24,6 +24,8 @@ class Telemetry:
     stamp: Literal["end", "start"] = "end"
     timezone: str | None = None
     dry_silence_ms: int | None = None
+    every_ms: int | None = None
+    """The time that one reading covers, for a gauge that reports less often than the step."""
     sentinels: tuple[float, ...] = DEFAULT_SENTINELS
     wrap: float | None = None
     daily_reset_ms: int | None = None

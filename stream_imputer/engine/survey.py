@@ -34,16 +34,21 @@ def infer_grid(archive: Archive, settings: Settings) -> Grid:
 
 def refuse_coarser_readings(archive: Archive, settings: Settings, grid: Grid) -> None:
     """An hour's depth would land in one short interval, and the others would be filled on top of it."""
-    stamps = [
-        stamp_ms
-        for name, stamp_ms, _ in _series(archive, settings)
-        if (how := settings.telemetry_of(name)).kind == "depth" and not how.dry_for_ms and len(stamp_ms) > 20
-    ]
-    if (spacing_ms := _usual_spacing_ms(stamps) or 0) > grid.step_ms:
-        raise InputError(
-            f"the readings are {format_duration(spacing_ms)} apart, but the step is {format_duration(grid.step_ms)}; "
-            "use a model or a --step that fits them, or give --dry-silence if no row means no rain"
-        )
+    for name, stamp_ms, value in _series(archive, settings):
+        how, read_ms = settings.telemetry_of(name), stamp_ms[~np.isnan(value)]
+        if how.kind != "depth" or how.dry_for_ms or how.every_ms or len(read_ms) <= 20:
+            continue
+        spacing_ms = _usual_spacing_ms([read_ms]) or 0
+        # A null between two readings shows a gauge that loses every other one.
+        if spacing_ms == 2 * grid.step_ms and len(stamp_ms) > 1.5 * len(read_ms):
+            continue
+        if spacing_ms > grid.step_ms and np.mean(np.diff(read_ms) < 0.75 * spacing_ms) < 0.01:
+            spacing, step = format_duration(spacing_ms), format_duration(grid.step_ms)
+            raise InputError(
+                f"the readings of gauge {name!r} are {spacing} apart, but the step is {step}; if each covers "
+                f"{spacing}, give --every {spacing} (or declare it for this gauge in the settings file); "
+                f"if the others were lost, --every {step}; if no row means no rain, --dry-silence"
+            )
 
 
 def _regular_stamps(archive: Archive, settings: Settings) -> list[Ints]:

@@ -114,7 +114,7 @@ def book(
             # A first count or a reset: what fell earlier in this row is unknown, unless silence is dry.
             total_mm, start, previous = 0.0, at + (dry_for_ms == 0 or faults[i] != 0), i
             continue
-        if since_ms[i] > stamp_ms[previous] + JITTER_MS:
+        if previous < 0 or since_ms[i] > stamp_ms[previous] + JITTER_MS:
             total_mm, start = 0.0, since_ms[i] // step_ms + 1
         if silence_ms <= dry_for_ms + 2 * JITTER_MS and dry_for_ms > 0 and start < at:
             for silent in range(max(start, 0), min(at, len(flags))):

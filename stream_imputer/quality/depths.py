@@ -42,7 +42,7 @@ def habit_steps(grid: Grid) -> int:
 
 def reach_ms(telemetry: Telemetry) -> int:
     """How far a reading can reach back over a silence, as a counter's total or as a sign of life."""
-    return LONGEST_SILENCE_MS if telemetry.kind == "counter" else telemetry.dry_for_ms
+    return LONGEST_SILENCE_MS if telemetry.kind == "counter" else max(telemetry.dry_for_ms, telemetry.every_ms or 0)
 
 
 def without_sentinels(readings: Readings, settings: Settings) -> Readings:
@@ -78,6 +78,8 @@ def measure(readings: Readings, settings: Settings, grid: Grid, first_step: int,
                 first_ms, last_ms = int(readings.stamp_ms[0]), int(readings.stamp_ms[-1])
                 resets[telemetry] = counters.daily_resets(telemetry, first_ms, last_ms) - zero_ms
             _measure_counter(stamp_ms[start:stop], value[start:stop], telemetry, grid, resets[telemetry], own)
+        elif start < stop and telemetry.kind != "tips" and (telemetry.every_ms or 0) > grid.step_ms:
+            _measure_totals(stamp_ms[start:stop], value[start:stop], telemetry, grid, own)
         elif start < stop:
             _measure_amounts(stamp_ms[start:stop], value[start:stop], telemetry, grid, limit_mm, own)
         if telemetry.out_of_service:
@@ -109,6 +111,24 @@ def _measure_counter(stamp_ms: Ints, count: Floats, how: Telemetry, grid: Grid, 
     counters.book(
         stamp_ms, rise_mm, since_ms, faults, row, on_grid, grid.step_ms, how.dry_for_ms, own.depth_mm, own.flags
     )
+
+
+def _measure_totals(stamp_ms: Ints, value: Floats, how: Telemetry, grid: Grid, own: Depths) -> None:
+    """A reading that covers several steps is a known total, as a counter's rise is."""
+    every_ms = how.every_ms or grid.step_ms
+    stamp_ms = stamp_ms + every_ms * (how.stamp == "start")
+    depth_mm = value * how.mm_per_unit * (every_ms / HOUR_MS if how.kind == "rate" else 1)
+    row, on_grid = place(stamp_ms, grid.step_ms, False, False, own.heard)
+    good = (depth_mm >= 0) & (depth_mm <= world_record_mm(every_ms))
+    end_ms = np.where(on_grid, row * grid.step_ms, stamp_ms)[good]
+    no_faults = np.zeros(len(end_ms), np.int64)
+    counters.book(
+        end_ms, depth_mm[good], end_ms - every_ms, no_faults, row[good], on_grid[good], grid.step_ms, 0,
+        own.depth_mm, own.flags,
+    )  # fmt: skip
+    bad = np.flatnonzero(~good & ~np.isnan(depth_mm) & (row >= 0) & (row < len(own.flags)))
+    bad = bad[own.flags[row[bad]] == 0]
+    own.depth_mm[row[bad]], own.flags[row[bad]] = depth_mm[bad], Flag.IMPOSSIBLE
 
 
 def _take_out_of_service(periods: Sequence[tuple[int, int]], grid: Grid, first_step: int, own: Depths) -> None:

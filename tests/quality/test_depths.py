@@ -127,3 +127,18 @@ def test_one_wild_date_is_set_aside_with_a_warning(caplog):
     table = own([("A", "1970-01-01 00:00", 0), *series("AB", [0] * 3), ("B", "2126-03-01 00:00", 0)])
     assert table.time[0].timestamp() * 1000 == at(0) and len(table) == 3
     assert "set aside 2 readings" in caplog.text
+
+
+def test_a_reading_that_covers_several_steps_is_spread_over_them():
+    rows = series("A", [..., ..., 6.0, ..., ..., ..., ..., ..., 0.6, ..., ..., 9999]) + series("BC", [1, 2, 0] * 4)
+    table = own(rows, gauges={"A": {"every": "30min"}})
+    assert table.rain_mm.tolist() == [2, 4, 0, 1, 2, 0, 0.2, 0.4, 0, 1, 2, 0]
+    assert table["flags"].fillna("").tolist() == (
+        ["redistributed"] * 3 + [""] * 3 + ["redistributed"] * 3 + ["", "", "impossible"]
+    )
+
+
+def test_a_quarter_hour_gauge_keeps_its_total_on_a_ten_minute_grid():
+    rows = [("A", f"{10 + minutes // 60}:{minutes % 60:02}", 0.6) for minutes in range(15, 135, 15)]
+    table = own(rows + series("B", [0.4] * 12, start=1), gauges={"A": {"every": "15min"}})
+    assert table.rain_mm.sum() == pytest.approx(8 * 0.6)
