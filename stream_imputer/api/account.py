@@ -41,12 +41,12 @@ class Account:
     def lines(self) -> Iterator[str]:
         network, total = self._model.network, max(int(self._statuses.sum()), 1)
         period = " to ".join(map(format_stamp, self._times_ms))
-        yield f"{len(self._names):,} gauges, step {format_duration(network.grid.step_ms)}, {period}"
+        yield f"{len(self._names):,} gauge{'s' * (len(self._names) != 1)}, step {format_duration(network.grid.step_ms)}, {period}"
         yield f"Method: {self._model.method} ({self._how})"
         for name, count in zip(STATUS_NAMES, self._statuses.tolist(), strict=True):
             yield f"  {name:<9}{count:>13,}{count / total:>9.2%}"
-        spread = f", {self._spread_mm:,.1f} mm spread from counters' totals" if self._spread_mm else ""
-        yield f"Rain: {self._measured_mm:,.1f} mm measured{spread}, {abs(self._added_mm):,.1f} mm added"
+        spread = f", {self._spread_mm:,.2f} mm spread from counters' totals" if self._spread_mm else ""
+        yield f"Rain: {self._measured_mm:,.2f} mm measured{spread}, {abs(self._added_mm):,.2f} mm added"
         if self._flags:
             yield f"Flags: {_listing(self._flags)}"
         if self._suspects:

@@ -93,6 +93,14 @@ def settle_kinds(archive: Archive, settings: Settings) -> tuple[Settings, list[s
         stamp_ms, value = stamp_ms[~np.isnan(value)], value[~np.isnan(value)]
         if message := undeclared_counter(name, telemetry, stamp_ms, value * telemetry.mm_per_unit):
             raise InputError(message)
+        if telemetry.kind == "depth" and telemetry.dry_silence_ms is None:
+            if _has_rows_only_in_rain(stamp_ms, value):
+                raise InputError(
+                    f"gauge {name!r} has rows only while it rains; give --kind tips if each row is a tip, "
+                    "--dry-silence 90d if no row means no rain, or --dry-silence 0 if the other rows were lost"
+                )
+            if note := _extra_rows_in_rain(stamp_ms, value):
+                notes[note] = None
         if telemetry.unit is None and telemetry.counts_tips and np.any(value % 1 > 0):
             telemetry = replace(telemetry, unit="mm")
             notes["values that are not whole numbers were read as millimetres, not as tips"] = None
@@ -102,6 +110,27 @@ def settle_kinds(archive: Archive, settings: Settings) -> tuple[Settings, list[s
         if telemetry != declared:
             settled[name] = telemetry
     return replace(settings, gauges={**settings.gauges, **settled}), list(notes)
+
+
+def _has_rows_only_in_rain(stamp_ms: Ints, depth: Floats) -> bool:
+    if len(depth) < 20 or np.mean(depth > 0) < 0.95:
+        return False
+    spacing_ms = np.diff(stamp_ms)
+    return bool(np.count_nonzero(spacing_ms > 12 * np.median(spacing_ms)) >= 3)
+
+
+def _extra_rows_in_rain(stamp_ms: Ints, depth: Floats) -> str | None:
+    """A note for a gauge that reports more often while it rains, which allows a finer step than its usual one."""
+    spacing_ms, wet = np.diff(stamp_ms), depth[1:] > 0
+    if wet.sum() < 5 or wet.mean() > 0.5:
+        return None
+    in_rain, when_dry = (
+        round(np.quantile(spacing_ms[rows], 0.25, method="lower") / MINUTE_MS) * MINUTE_MS for rows in (wet, ~wet)
+    )
+    if not 0 < in_rain <= when_dry / 1.5:
+        return None
+    fine, coarse = format_duration(in_rain), format_duration(when_dry)
+    return f"rows come every {coarse} when dry and every {fine} in rain; for a {fine} series give --step {fine} --dry-silence {coarse}"
 
 
 def _is_event_log(stamp_ms: Ints, count: Floats) -> bool:

@@ -65,7 +65,7 @@ def test_fill_ends_with_an_account():
     for part in (
         "2 gauges, step 10min",
         "idw (interpolation",
-        "4.0 mm measured, 2.0 mm added",
+        "4.00 mm measured, 2.00 mm added",
         "impossible (1)",
         "UTC",
     ):
@@ -161,3 +161,24 @@ def test_the_demo_leaves_a_picture_and_a_filled_series(tmp_path):
     assert (tmp_path / "demo/storm.png").read_bytes().startswith(b"\x89PNG")
     call("fill demo/readings.csv --model demo/model --out out.csv")
     pd.testing.assert_frame_equal(result("demo/filled.csv"), result())
+
+
+def test_a_tip_log_read_as_depths_is_refused_by_name():
+    times = pd.Timestamp("2026-03-01") + pd.to_timedelta(
+        [day * 1440 + 2 * n for day in range(5) for n in range(6)], "min"
+    )
+    pd.DataFrame({"time": times, "rain": 0.2}).to_csv("in.csv", index=False)
+    refused = call("fill in.csv --out out.csv")
+    assert refused.exit_code == 2 and "--kind tips" in refused.stderr
+
+
+def test_hourly_rows_with_finer_ones_in_rain_give_hours_and_say_how_to_get_more():
+    minutes = sorted({*range(0, 3000, 60), *range(600, 720, 10)})
+    times = pd.Timestamp("2026-03-01") + pd.to_timedelta(minutes, "min")
+    pd.DataFrame({"time": times, "rain": [0.2 * (600 < minute <= 720) for minute in minutes]}).to_csv(
+        "in.csv", index=False
+    )
+    assert "--step 10min --dry-silence 1h" in call("fill in.csv --out out.csv").stdout
+    assert result().rain_mm[11:13].tolist() == [1.2, 1.2]
+    call("fill in.csv --out out.csv --step 10min --dry-silence 1h")
+    assert (set(result().status), result().rain_mm.sum()) == ({"observed"}, pytest.approx(2.4))
