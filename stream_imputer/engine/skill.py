@@ -13,6 +13,7 @@ from stream_imputer.models.interface import Estimator
 from stream_imputer.models.model import Model
 
 HALF_LIFE_MS = 7 * DAY_MS
+_BACKLOG_MS = 3 * DAY_MS
 _SAMPLE_CELLS = 2_000
 _ROUNDING_MM = 0.0005
 
@@ -61,11 +62,14 @@ class SkillSample:
         )
         return Skill(self._wet_readings, *scores)
 
-    def add(self, scene: Scene, first_step: int, last_step: int) -> None:
-        """Score those of these steps that are new. The scene must hold their whole windows."""
-        if self._scored_step is not None:
-            first_step = max(first_step, self._scored_step + 1)
-        if first_step > last_step:
+    def first_unscored(self, last_step: int) -> int:
+        """Where `add` would start. Of a long backlog it takes only the last few days."""
+        earliest = last_step + 1 - self._imputer.grid.steps_in(_BACKLOG_MS)
+        return earliest if self._scored_step is None else max(earliest, self._scored_step + 1)
+
+    def add(self, scene: Scene, last_step: int) -> None:
+        """Score the steps from `first_unscored` to this one. The scene must hold their whole windows."""
+        if (first_step := self.first_unscored(last_step)) > last_step:
             return
         elapsed_ms = 0 if self._scored_step is None else (last_step - self._scored_step) * scene.grid.step_ms
         kept = 0.5 ** (elapsed_ms / HALF_LIFE_MS)

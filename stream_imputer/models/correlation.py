@@ -37,6 +37,8 @@ def learn_network(depth_mm: Floats, stations: Stations, grid: Grid, tip_mm: floa
         expected = alive * np.nan_to_num(decay.at(distance_km), nan=0.7 * decay.peak)
         blended = (wet_steps * measured + _PRIOR_WET_STEPS * expected) / (wet_steps + _PRIOR_WET_STEPS)
         blended[np.arange(len(block)), block] = -1
+        # Nothing at all is known of a gauge with neither readings nor coordinates.
+        blended[np.isnan(mean_mm[block]) & ~stations.placed[block]] = -1
         best = np.argsort(-blended, axis=1, kind="stable")[:, :NEIGHBOURS]
         strength = np.take_along_axis(blended, best, axis=1)
         neighbours[block, : best.shape[1]] = np.where(strength > _WEAKEST, best, -1)
