@@ -5,7 +5,9 @@ import runpy
 import shutil
 import subprocess
 import sys
+import tempfile
 import time
+from contextlib import contextmanager
 from pathlib import Path
 
 SCRIPT = Path(__file__).parents[2] / "scripts" / "kafka"
@@ -81,3 +83,15 @@ def broker_class():
     if shutil.which("docker") and subprocess.run(["docker", "info"], capture_output=True).returncode == 0:
         return ContainerBroker
     return JarBroker if shutil.which("java") and shutil.which("mvn") else None
+
+
+@contextmanager
+def temporary_broker(settings=None):
+    """`settings` are those of a SASL_SSL listener named SECURE, which is there only if they are given."""
+    with tempfile.TemporaryDirectory(prefix="broker-") as folder:
+        broker = broker_class()(folder, settings)
+        try:
+            broker.start()
+            yield broker
+        finally:
+            broker.remove()

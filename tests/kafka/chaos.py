@@ -10,7 +10,7 @@ from stream_imputer.adapters.kafka.cluster import Cluster
 from stream_imputer.adapters.kafka.connection import Connection
 from stream_imputer.adapters.kafka.publish import publish
 from stream_imputer.domain.settings import Layout
-from tests.kafka.harness import QUICK_FAILOVER, Process, Tail, in_slices, send, wait_until
+from tests.kafka.harness import QUICK_FAILOVER, Process, Tail, filled, in_slices, send, wait_until
 
 ACTIVE = "active:"
 _BURSTS_PER_ROUND = 8
@@ -74,15 +74,15 @@ class Chaos(ExitStack):
         zombie.wait_for("starting again", restarts + 1)
         assert zombie.stop() == 0, zombie.log
 
-    def fail_over(self, readings, expected_before):
-        """With three workers at their default settings, kill the active one. Returns the seconds without output."""
+    def fail_over(self, imputer, readings, *options):
+        """With three workers, kill the active one. Returns the seconds without output."""
         before, after = in_slices(readings, 2)
         send(self._broker.address, self._topic, before)
-        workers = [self.start_worker() for _ in range(3)]
+        workers = [self.start_worker(*options) for _ in range(3)]
         wait_until(lambda: all("standing by" in worker.log or ACTIVE in worker.log for worker in workers))
         tail = Tail(self._broker.address, self.output)
-        count = len(tail.wait_for(expected_before(before)))
-        time.sleep(3)  # The last to start may not have joined yet.
+        count = len(tail.wait_for(len(filled(imputer, before, only_complete=True))))
+        time.sleep(1)  # The group may still be taking in the last to start.
         (active,) = (worker for worker in workers if worker.log.rfind(ACTIVE) > worker.log.rfind("starting again"))
         active.kill()
         killed_at = time.monotonic()

@@ -9,7 +9,7 @@ from kafka.admin import UserScramCredentialUpsertion
 
 from stream_imputer.adapters.kafka.cluster import Cluster
 from stream_imputer.adapters.kafka.connection import Connection
-from tests.kafka.broker import HOST, broker_class
+from tests.kafka.broker import HOST, broker_class, temporary_broker
 
 USER, PASSWORD = "gauge-reader", "correct-horse-battery"
 
@@ -29,7 +29,7 @@ def certificate(tmp_path_factory):
 
 
 @pytest.fixture(scope="session")
-def broker(tmp_path_factory, certificate):
+def broker(certificate):
     """Plain text at `.address`; SASL_SSL, with SCRAM and PLAIN, at `.secure_address`."""
     if broker_class() is None:
         skip_or_fail("the broker tests need Docker, or Java 17 and Maven")
@@ -42,16 +42,10 @@ def broker(tmp_path_factory, certificate):
         "ssl.keystore.key": certificate.with_name("key.pem").read_text().replace("\n", " "),
         "ssl.keystore.certificate.chain": certificate.read_text().replace("\n", " "),
     }
-    broker = broker_class()(
-        tmp_path_factory.mktemp("broker"), {f"listener.name.secure.{name}": value for name, value in secure.items()}
-    )
-    try:
-        broker.start()
+    with temporary_broker({f"listener.name.secure.{name}": value for name, value in secure.items()}) as broker:
         with KafkaAdminClient(bootstrap_servers=broker.address) as admin:
             admin.alter_user_scram_credentials([UserScramCredentialUpsertion(USER, "SCRAM-SHA-512", PASSWORD)])
         yield broker
-    finally:
-        broker.remove()
 
 
 @pytest.fixture(params=["kafka-python", "confluent-kafka"])

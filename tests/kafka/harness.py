@@ -17,7 +17,8 @@ from stream_imputer.adapters.kafka.connection import Connection
 from stream_imputer.adapters.kafka.publish import publish
 from stream_imputer.adapters.kafka.seam import BrokerError
 from stream_imputer.adapters.messages.encode import record_lines
-from stream_imputer.domain.settings import Layout
+from stream_imputer.api.sources import open_readings
+from stream_imputer.domain.settings import Layout, Settings
 from stream_imputer.engine.archive import InMemory
 from stream_imputer.engine.backfill import backfill
 
@@ -73,6 +74,20 @@ class Process:
 
     def thaw(self):
         self.process.send_signal(signal.SIGCONT)
+
+
+def train(network, model_folder):
+    """Train the default model on a network's folder, as a user would."""
+    with Process(
+        "train", network / "history.parquet", "--stations", network / "stations.csv", "--out", model_folder
+    ) as job:
+        assert job.process.wait() == 0, job.log
+    return model_folder
+
+
+def read_file(path):
+    with open_readings([path], Settings()) as opened:
+        return opened.archive.between(-(2**60), 2**60)
 
 
 def send(address, topic, readings):

@@ -48,16 +48,22 @@ class _Causes(logging.Handler):
 
     def __init__(self) -> None:
         super().__init__(logging.WARNING)
-        self.seen: deque[Exception] = deque(maxlen=1)
+        self.seen: deque[Exception] = deque(maxlen=100)
 
     def emit(self, record: logging.LogRecord) -> None:
         self.seen.extend(argument for argument in record.args or () if isinstance(argument, Exception))
+
+    def clearest(self, timeout: Exception) -> Exception:
+        """A refused login often shows as no more than a closed socket, so one refusal outweighs the other causes."""
+        causes = [cause for cause in list(self.seen) if not isinstance(cause, errors.KafkaTimeoutError)]
+        return max(reversed(causes), key=lambda cause: isinstance(cause, _DENIED), default=timeout)
 
 
 _causes = _Causes()
 logging.getLogger("kafka.net.manager").addHandler(_causes)
 # The library logs every retry, and at DEBUG its settings with the password.
 logging.getLogger("kafka").propagate = False
+logging.getLogger("kafka").setLevel(logging.WARNING)
 
 
 def _own_settings(connection: Connection) -> dict[str, Any]:
@@ -102,8 +108,8 @@ class _Handle:
                 # A constructor that fails leaves its thread and sockets open.
                 for network in networks:
                     network.close()
-                if isinstance(error, errors.KafkaTimeoutError) and _causes.seen:
-                    error = _causes.seen.pop()
+                if isinstance(error, errors.KafkaTimeoutError):
+                    error = _causes.clearest(error)
                 if isinstance(error, errors.KafkaConfigurationError | ValueError | TypeError | ssl.SSLError):
                     raise InputError(f"bad Kafka setting: {connection.redact(error)}") from None
                 raise error from None
@@ -211,6 +217,9 @@ class _Ownership(kafka.ConsumerRebalanceListener):  # type: ignore[misc]
 
     def on_partitions_revoked(self, revoked: set[Any]) -> None:
         """Every rebalance revokes; only the assignment that follows says who owns the partition."""
+        # In 3.0.13, a rejoin that new metadata started is forgotten if `poll` times out during it: the member then
+        # neither joins nor sends heartbeats. This flag stays up until the join is complete.
+        self.consumer._coordinator.request_rejoin()
 
     def on_partitions_lost(self, lost: set[Any]) -> None:
         self.owns = False
@@ -220,8 +229,7 @@ class Member(_Handle):
     def __init__(self, connection: Connection, group: str, topic: str, client_id: str) -> None:
         defaults = {"session_timeout_ms": seam.SESSION_TIMEOUT_MS, "heartbeat_interval_ms": seam.HEARTBEAT_MS}
         fixed = {"group_id": group, "client_id": client_id, "partition_assignment_strategy": [RangePartitionAssignor]}
-        # With nothing to fetch, `poll` wakes once per retry back-off.
-        super().__init__(connection, kafka.KafkaConsumer, {**defaults, "retry_backoff_ms": 500}, _CONSUMER | fixed)
+        super().__init__(connection, kafka.KafkaConsumer, defaults, _CONSUMER | fixed)
         self._ownership = _Ownership(self._client)
         self._client.subscribe([topic], listener=self._ownership)
 

@@ -1,0 +1,67 @@
+"""`run` on pipes."""
+
+import io
+import json
+import subprocess
+import threading
+
+import pytest
+
+from stream_imputer.adapters.jsonl import PipeTransport
+from stream_imputer.adapters.messages.decode import Decoder
+from stream_imputer.adapters.messages.encode import reading_lines
+from stream_imputer.domain.limits import MAX_MESSAGE_BYTES
+from stream_imputer.domain.settings import Layout, Settings
+from stream_imputer.engine.imputer import Imputer
+from stream_imputer.engine.stream import Stream
+from stream_imputer.runtime.loop import Loop
+from stream_imputer.runtime.observer import Observer
+from tests.kafka.harness import COMMAND, compare, filled
+
+
+@pytest.fixture
+def imputer(model):
+    return Imputer(model, Settings())
+
+
+def parsed(text):
+    return list(map(json.loads, text.splitlines()))
+
+
+def through_pipes(imputer, text, read_bytes=2**16):
+    source, output, dead = io.BytesIO(text), io.BytesIO(), io.BytesIO()
+    pipes = PipeTransport(Decoder(imputer.settings), lambda _: source.read(read_bytes), output, dead)
+    Loop(Stream(imputer), pipes, Observer()).run(threading.Event())
+    return parsed(output.getvalue()), parsed(dead.getvalue())
+
+
+def test_lines_split_anywhere_give_what_fill_gives(imputer, patchy):
+    text = reading_lines(patchy, Layout()).replace(b"\n", b"\r\n").rstrip()
+    records, dead = through_pipes(imputer, text, read_bytes=997)
+    assert (compare(records, filled(imputer, patchy)), dead) == ({}, [])
+
+
+def test_bad_lines_are_dead_lettered_with_their_numbers_and_blank_ones_are_passed_over(imputer, patchy):
+    first, second = reading_lines(patchy[:2], Layout()).splitlines()
+    records, dead = through_pipes(imputer, b"\n".join([first, b"", b"{oops", b"x" * 10_000_000, second, b""]))
+    assert records == filled(imputer, patchy[:2])
+    assert [(letter["offset"], letter["reason"]) for letter in dead] == [(3, "undecodable"), (4, "too_large")]
+    assert len(dead[1]["value"]) == MAX_MESSAGE_BYTES
+
+
+def test_no_input_gives_no_output(imputer):
+    assert through_pipes(imputer, b"") == ([], [])
+
+
+def test_output_flows_before_the_input_ends_and_sigterm_drains_it(imputer, model_folder, patchy):
+    readings = patchy[:400]
+    command = [*COMMAND, "run", "--model", model_folder, "--input", "-", "--output", "-"]
+    with subprocess.Popen(command, stdin=subprocess.PIPE, stdout=subprocess.PIPE, stderr=subprocess.PIPE) as process:
+        process.stdin.write(reading_lines(readings, Layout()) + b"oops\n")
+        process.stdin.flush()
+        letter, first = process.stderr.readline(), process.stdout.readline()
+        process.terminate()
+        records = parsed(first + process.stdout.read())
+        assert (process.wait(), process.stderr.read()) == (0, b"")
+    assert compare(records, filled(imputer, readings)) == {}
+    assert json.loads(letter)["value"] == "oops"

@@ -1,0 +1,28 @@
+"""Real worker processes, killed and frozen."""
+
+from stream_imputer.domain.settings import Settings
+from stream_imputer.engine.imputer import Imputer
+from tests.kafka.chaos import Chaos
+from tests.kafka.harness import QUICK_FAILOVER, Tail, compare, filled
+
+
+def test_kills_a_broker_restart_and_a_frozen_worker_lose_and_repeat_nothing(
+    broker, client, model, model_folder, topic, patchy
+):
+    expected = filled(Imputer(model, Settings()), patchy, only_complete=True)
+    with Chaos(broker, client, model_folder, topic) as chaos:
+        worker = chaos.disturb(patchy, kills=2, restarts=1, freezes=1)
+        tail = Tail(broker.address, chaos.output)
+        tail.wait_for(len(expected), lambda: worker.log)
+        assert worker.stop() == 0
+    assert compare(tail.read(), expected) == {}
+    assert "Traceback" not in worker.log
+
+
+def test_a_standby_takes_over_from_a_killed_worker(broker, client, model, model_folder, topic, patchy):
+    imputer = Imputer(model, Settings())
+    expected = filled(imputer, patchy, only_complete=True)
+    with Chaos(broker, client, model_folder, topic) as chaos:
+        chaos.fail_over(imputer, patchy, *QUICK_FAILOVER)
+        messages = Tail(broker.address, chaos.output).wait_for(len(expected))
+    assert compare(messages, expected) == {}
