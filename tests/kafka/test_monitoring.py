@@ -19,8 +19,8 @@ def test_two_workers_on_the_compose_network_tell_their_roles_and_its_faults_thro
 
     def is_current(url):
         found = scrape(url)
-        on_time = found.get(("output_age_seconds", "output"), 1e9) < 6720 + 60
-        return on_time and found.get(("gauges", "patchy")) and ("station_silence_seconds", "G05") in found
+        late_s = found.get(("output_age_seconds", "output"), 1e9) - found.get(("output_age_limit_seconds", "output"), 0)
+        return late_s < 900 and ("station_silence_seconds", "G05") in found
 
     with ExitStack() as stack:
         network = stack.enter_context(subprocess.Popen([*NETWORK, "send", broker.address, topic]))

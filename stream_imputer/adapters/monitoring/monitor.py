@@ -111,15 +111,22 @@ class Monitor(Summariser):
         self.counters.count_records(outlet, records)
         self._outdated = True
 
+    def rested(self) -> None:
+        """A survey made in the middle of a backlog is not left standing for a whole pause."""
+        published = self._stream.state.cursors.output if self._stream else None
+        if self.survey and published is not None and published > self.survey.last_step:
+            self._survey_at = min(self._survey_at, self._monotonic() + SURVEY_PAUSE_S)
+
     def timed(self, stage: Stage, seconds: float) -> None:
         self.counters.stage_time.labels(stage).observe(seconds)
 
     def _take_survey(self, stream: Stream) -> None:
         started_at, self._outdated = self._cpu(), False
         try:
-            survey = Survey.of(stream)
-            if survey and survey.published_step is not None:
-                self._sample.add(survey.evidence.scene, survey.first_step, survey.published_step)
+            published = stream.state.cursors.output
+            survey = Survey.of(stream, None if published is None else self._sample.first_unscored(published))
+            if survey and published is not None:
+                self._sample.add(survey.evidence.scene, published)
         except Exception:
             log.exception("the survey of the gauges failed; the stream goes on")
             survey = None

@@ -65,15 +65,18 @@ class Survey:
     id: str = field(default_factory=lambda: uuid4().hex)
 
     @classmethod
-    def of(cls, stream: Stream) -> Self | None:
-        """Up to the last interval that has closed. None until the network's clock has started."""
+    def of(cls, stream: Stream, evidence_from: int | None = None) -> Self | None:
+        """Up to the last interval that has closed; None until the network's clock has started.
+
+        The evidence also covers the steps since `evidence_from`.
+        """
         imputer, published, now_ms = stream.imputer, stream.state.cursors.output, stream.state.clock.now_ms
         if now_ms is None:
             return None
         grid, settings = imputer.grid, imputer.settings
         last = grid.last_ended(now_ms - settings.grace_ms) if published is None else published + settings.lookahead
         first = last + 1 - max(grid.steps_in(DAY_MS), _FEWEST_STEPS)
-        evidence = stream.memory.examine(first, last)
+        evidence = stream.memory.examine(first if evidence_from is None else min(evidence_from, first), last)
         measured = ~np.isnan(evidence.depths.depth_mm[: len(imputer.listed), : evidence.rows(first, last).stop])
         # Before the network's first reading nothing was missing.
         measured = measured[:, measured.any(axis=0).argmax() :]

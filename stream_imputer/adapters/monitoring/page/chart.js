@@ -1,12 +1,10 @@
 // One gauge's rain per interval, with its fills and their ranges.
 
-import { duration, fill, moment, number, roundUp, svg, words } from "./elements.js";
+import { duration, fill, mm, moment, number, roundUp, svg, words } from "./elements.js";
 
 const [LEFT, RIGHT, TOP, BOTTOM] = [36, 8, 24, 32];
 const HOUR_MS = 3_600_000;
 const TICK_HOURS = [1, 2, 3, 6, 12, 24, 48, 96, 168];
-
-const mm = (depth) => `${number(depth, 2)} mm`;
 
 function describe(day, row) {
   const parts = [`${moment(day.time_ms[row])} UTC`, day.status[row]];

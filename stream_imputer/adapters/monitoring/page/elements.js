@@ -19,6 +19,7 @@ export function fill(element, ...children) {
 export const linkTo = (station) => `#${encodeURIComponent(station)}`;
 export const words = (name) => name.replaceAll("_", " ");
 export const number = (value, digits = 0) => value.toLocaleString("en", { maximumFractionDigits: digits });
+export const mm = (depth) => `${number(depth, 3)}\u00a0mm`;
 export const percent = (share) => `${number(100 * share, 1)}%`;
 export const moment = (ms) => new Date(ms).toISOString().slice(0, 16).replace("T", " ");
 

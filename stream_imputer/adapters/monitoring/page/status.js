@@ -1,7 +1,7 @@
 // Polls the worker, and redraws the network whenever the worker has surveyed it anew.
 
 import { drawChart, summarise } from "./chart.js";
-import { byId, duration, fill, html, linkTo, moment, number, percent, words } from "./elements.js";
+import { byId, duration, fill, html, linkTo, mm, moment, number, percent, words } from "./elements.js";
 import { SHAPES, drawMap, symbol } from "./map.js";
 
 const POLL_MS = 5000;
@@ -39,11 +39,11 @@ function skillFigures(skill) {
   if (!skill) return [figure("Model's error", null, "no rain has been scored yet")];
   const { model, idw } = skill;
   return [
-    figure("Model's error (RMSE)", `${number(model.rmse_mm, 3)} mm`, `interpolation: ${number(idw.rmse_mm, 3)} mm`),
+    figure("Model's error (RMSE)", mm(model.rmse_mm), `by plain interpolation: ${mm(idw.rmse_mm)}`),
     figure(
       "Model's bias",
       `${model.bias > 0 ? "+" : ""}${percent(model.bias)}`,
-      `ranges cover ${percent(model.cover)}; from ${number(skill.wet_readings)} wet readings`,
+      `${number(skill.wet_readings)} wet readings; ranges cover ${percent(model.cover)}`,
     ),
   ];
 }
@@ -83,7 +83,7 @@ function showNetwork() {
     const cells = [html("a", { href: linkTo(station) }, station), [symbol(state), state], why(visit, state)];
     return html("tr", {}, cells.map((cell) => html("td", {}, cell)));
   };
-  const listed = faulty > network.visits.length ? `The worst ${network.visits.length} of ${number(faulty)}.` : "";
+  const listed = `${number(network.visits.length)} of ${number(faulty)} listed, worst first.`;
   fill(byId("as-of"), `at ${moment(network.time_ms)} UTC`);
   fill(byId("states"), Object.keys(SHAPES).map(entry));
   fill(byId("visits"), network.visits.map(row));
