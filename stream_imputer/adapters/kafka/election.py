@@ -49,7 +49,7 @@ class Election:
             while not self._leaving.is_set():
                 if time.monotonic() - self._asked_at > WEDGED_S:
                     raise BrokerError(f"this worker stood still for {WEDGED_S} s, and left the group")
-                if self._member.poll(0.5):
+                if self._member.poll(0.25):
                     self._won.set()
                 else:
                     self._won.clear()

@@ -4,7 +4,7 @@ from collections.abc import Sequence
 
 from stream_imputer.adapters.kafka.cluster import Cluster
 from stream_imputer.adapters.kafka.seam import Writer
-from stream_imputer.adapters.messages.encode import dead_letter_message, record_lines, station_keys
+from stream_imputer.adapters.messages.encode import dead_letter_message, record_messages, station_keys
 from stream_imputer.domain.errors import InputError
 from stream_imputer.domain.records import Records
 from stream_imputer.runtime.transport import DeadLetter
@@ -49,7 +49,7 @@ def ensure_compacted(cluster: Cluster, topic: str) -> None:
 
 
 def send_records(writer: Writer, topic: str, records: Records) -> None:
-    writer.send(topic, station_keys(records), record_lines(records).splitlines())
+    writer.send(topic, station_keys(records), record_messages(records))
 
 
 def send_dead_letters(writer: Writer, output: str, letters: Sequence[DeadLetter]) -> None:

@@ -1,35 +1,33 @@
 """Records, readings and dead letters to messages."""
 
 import base64
-from collections.abc import Sequence
+from collections.abc import Callable, Iterable, Iterator, Sequence
 from itertools import repeat
-from typing import Any
+from typing import Any, Literal
 
 import msgspec
 import numpy as np
 
 from stream_imputer.adapters.messages.decode import field_paths
-from stream_imputer.domain.arrays import Floats, Ints
+from stream_imputer.domain.arrays import Array, Floats, Ints
 from stream_imputer.domain.limits import MAX_MESSAGE_BYTES
 from stream_imputer.domain.readings import Readings
 from stream_imputer.domain.records import STATUS_NAMES, Records, Status, flag_names
 from stream_imputer.domain.settings import Layout
+from stream_imputer.domain.time import SECOND_MS
 from stream_imputer.runtime.transport import STRAY_REASON, DeadLetter
 
 _encoder = msgspec.json.Encoder()
 
 
-class _Plain(msgspec.Struct, gc=False):
-    """Most records need no more than this. NaN is written as null."""
+class _Record(msgspec.Struct, gc=False, omit_defaults=True):
+    """NaN is written as null."""
 
     station: str
     time: str
     rain_mm: float
     status: str
     revision: int
-
-
-class _Full(_Plain, gc=False, omit_defaults=True):
     method: str | None = None
     model: str | None = None
     p_rain: float | None = None
@@ -41,31 +39,55 @@ class _Full(_Plain, gc=False, omit_defaults=True):
 
 
 def station_keys(rows: Records | Readings) -> list[bytes]:
-    used, place = _distinct(rows.gauge)
-    return _pick([rows.names[gauge].encode() for gauge in used], place)
+    keys: list[bytes] = _each(rows.gauge, lambda used: [rows.names[gauge].encode() for gauge in used]).tolist()
+    return keys
+
+
+def record_messages(records: Records) -> list[bytes]:
+    messages = np.empty(len(records), object)
+    is_plain = (records.status == Status.OBSERVED) & (records.flags == 0) & (records.revision == 0)
+    messages[is_plain] = _plain_messages(records[is_plain])
+    messages[~is_plain] = _objects(list(map(_encoder.encode, _labelled(records[~is_plain]))))
+    return messages.tolist()
 
 
 def record_lines(records: Records) -> bytes:
-    """JSON Lines. JSON escapes line breaks inside text, so `splitlines` gives one message per record."""
-    rows: list[Any] = list(map(_Plain, *_plain_columns(records)))
-    labelled = np.flatnonzero((records.status != Status.OBSERVED) | (records.flags != 0))
-    full = records[labelled]
-    bits, place = _distinct(full.flags)
-    columns = (
-        _pick([*full.methods, None], full.method),
-        _pick([full.model, None], np.where(full.method >= 0, 0, 1)),
-        *map(_optional, (full.p_rain, full.low_mm, full.high_mm)),
-        _pick([flag_names(flags) or None for flags in bits], place),
-        *map(_optional, (full.raw_mm, full.estimate_mm)),
+    return b"\n".join([*record_messages(records), b""])
+
+
+def _plain_messages(records: Records) -> Array:
+    """Nine records in ten are plain measurements, whose few stations, times and values are each encoded once."""
+
+    def pieces(template: bytes, values: Iterable[object]) -> list[bytes]:
+        return list(map(template.__mod__, map(_encoder.encode, values)))
+
+    station = _each(records.gauge, lambda used: pieces(b'{"station":%s', map(records.names.__getitem__, used.tolist())))
+    time = _each(records.time_ms, lambda used: pieces(b',"time":%s', _iso(used)))
+    rest = _each(
+        records.rain_mm, lambda used: pieces(b',"rain_mm":%s,"status":"observed","revision":0}', used.tolist())
     )
-    for row, record in zip(labelled.tolist(), map(_Full, *_plain_columns(full), *columns), strict=True):
-        rows[row] = record
-    return _encoder.encode_lines(rows)
+    return np.asarray(station + time + rest)
+
+
+def _labelled(records: Records) -> Iterator[_Record]:
+    return map(
+        _Record,
+        _objects(records.names)[records.gauge],
+        _each(records.time_ms, _iso),
+        records.rain_mm.tolist(),
+        _objects(STATUS_NAMES)[records.status],
+        records.revision.tolist(),
+        _objects([*records.methods, None])[records.method],
+        _objects([records.model, None])[np.where(records.method >= 0, 0, 1)],
+        *map(_optional, (records.p_rain, records.low_mm, records.high_mm)),
+        _each(records.flags, lambda used: [flag_names(bits) or None for bits in used.tolist()]),
+        *map(_optional, (records.raw_mm, records.estimate_mm)),
+    )
 
 
 def reading_lines(readings: Readings, layout: Layout) -> bytes:
     """JSON Lines, with the fields where `layout` expects them."""
-    columns = (_pick(readings.names, readings.gauge), _times(readings.stamp_ms), readings.value.tolist())
+    columns = (_objects(readings.names)[readings.gauge], _each(readings.stamp_ms, _iso), readings.value.tolist())
     return _encoder.encode_lines(_nest(list(zip(field_paths(layout), columns, strict=True))))
 
 
@@ -87,36 +109,27 @@ def dead_letter_message(letter: DeadLetter) -> bytes:
     return _encoder.encode({**why, **origin, **content})
 
 
-def _plain_columns(records: Records) -> tuple[list[Any], ...]:
-    return (
-        _pick(records.names, records.gauge),
-        _times(records.time_ms),
-        records.rain_mm.tolist(),
-        _pick(STATUS_NAMES, records.status),
-        records.revision.tolist(),
-    )
+def _iso(stamp_ms: Ints) -> list[str]:
+    unit: Literal["ms", "s"] = "ms" if np.any(stamp_ms % SECOND_MS) else "s"
+    texts: list[str] = np.datetime_as_string(stamp_ms.astype("datetime64[ms]"), unit, "UTC").tolist()
+    return texts
 
 
-def _times(stamp_ms: Ints) -> list[str]:
-    used, place = _distinct(stamp_ms)
-    texts = np.datetime_as_string(np.array(used, "datetime64[ms]"), timezone="UTC").tolist()
-    return _pick([text.replace(".000", "") for text in texts], place)
+def _each(column: Array, convert: Callable[[Array], Sequence[Any]]) -> Array:
+    """The column as objects, converting each distinct value once."""
+    used = np.unique(column)
+    return _objects(convert(used))[np.searchsorted(used, column)]
 
 
-def _distinct(column: Ints) -> tuple[list[int], Ints]:
-    used, place = np.unique(column, return_inverse=True)
-    return used.tolist(), place
+def _objects(items: Sequence[Any]) -> Array:
+    return np.fromiter(items, object, len(items))
 
 
-def _pick(choices: Sequence[Any], place: Ints) -> list[Any]:
-    return np.fromiter(choices, object, len(choices))[place].tolist()  # type: ignore[no-any-return]
+def _optional(column: Floats) -> Array:
+    return np.where(np.isnan(column), _objects([None]), column)
 
 
-def _optional(column: Floats) -> list[float | None]:
-    return np.where(np.isnan(column), None, column).tolist()  # type: ignore[call-overload,no-any-return]
-
-
-def _nest(fields: list[tuple[list[str], list[Any]]]) -> list[Any]:
+def _nest(fields: list[tuple[list[str], Any]]) -> Any:
     """One object per row, from columns and their paths."""
     if not fields[0][0]:
         return fields[0][1]

@@ -25,7 +25,7 @@ def parse_stamp(time: str | float, zone: str | None = None) -> int:
     >>> parse_stamp("2026-03-01T11:10:00+01:00") == parse_stamp(1772359800) == parse_stamp(1772359800000)
     True
     """
-    is_count = not isinstance(time, str) or _EPOCH_TEXT.fullmatch(time)
+    is_count = not isinstance(time, str) or ("-" not in time and _EPOCH_TEXT.fullmatch(time))
     stamp_ms = _from_count(float(time)) if is_count else _from_iso(str(time), zone)
     if not _EARLIEST_MS <= stamp_ms <= _LATEST_MS:
         raise StampError("bad_time", "the time is not between the years 1700 and 2250")
