@@ -43,7 +43,7 @@ def url():
 def test_the_page_opens_on_the_gauge_to_visit_and_its_name_stays_text(page, url):
     page.goto(url)
     expect(page.locator("#chosen")).to_have_text(MARKUP)
-    expect(page.locator("#visits td")).to_have_text([MARKUP, "silent", "no measurement for 3 h"])
+    expect(page.locator("#visits td")).to_have_text([MARKUP, "silent", "no measurement for 3.2 h"])
     expect(page.locator("#map path.reporting")).to_have_count(3)
     expect(page.locator("#bold")).to_have_count(0)
 

@@ -63,3 +63,18 @@ def test_a_gauges_day_is_what_was_published_and_outlasts_a_restart_and_later_rea
     assert day.high_mm.max() > 0
     assert_same_records(day[:134], published[-134:])
     np.testing.assert_allclose(day.high_mm[:134], published.high_mm[-134:], atol=0.001)
+
+
+def test_a_counters_day_holds_its_whole_total_beside_an_unlisted_gauge():
+    counts = [100.0] * 20 + [...] * 5 + [106.0] * 20
+    rows = series("A", counts) + series("BCZ", [0.4] * 45)
+    survey = Survey.of(streamed(interpolator("ABC", gauges={"A": {"kind": "counter"}}), rows).stream)
+    assert round(survey.records_of(0).rain_mm[1:].sum(), 3) == 6
+    assert len(survey.gauges.condition) == 3
+
+
+def test_daily_gauges_are_silent_only_after_three_days():
+    days = [f"2026-03-{day:02}T00:00" for day in range(1, 31)]
+    rows = [(name, day, 0.0) for name, stop in zip("ABCD", (30, 30, 27, 26), strict=True) for day in days[:stop]]
+    _, found = conditions(interpolator("ABCD", step_ms=144 * STEP_MS), rows)
+    assert list(found.values()) == ["reporting"] * 3 + ["silent"]

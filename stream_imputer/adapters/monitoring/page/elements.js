@@ -25,7 +25,7 @@ export const moment = (ms) => new Date(ms).toISOString().slice(0, 16).replace("T
 
 export function duration(seconds) {
   if (Math.abs(seconds) < 3 * 3600) return `${number(seconds / 60)} min`;
-  return seconds < 2 * 86400 ? `${number(seconds / 3600)} h` : `${number(seconds / 86400)} days`;
+  return seconds < 2 * 86400 ? `${number(seconds / 3600, 1)} h` : `${number(seconds / 86400, 1)} days`;
 }
 
 /** The least of 1, 2, 5, 10, 20... or of their tenths that is at least `least`. */

@@ -4,7 +4,8 @@ import { fill, linkTo, number, roundUp, svg, words } from "./elements.js";
 
 const KM_PER_DEGREE = 111.2;
 const MARGIN = 26;
-const MOST_LABELS = 40;
+const MOST_LABELS = 150;
+const [LETTER_WIDTH, LINE_HEIGHT] = [8, 13];
 
 /** Each state has a shape as well as a colour. Later ones are drawn on top. */
 export const SHAPES = {
@@ -53,6 +54,21 @@ function scaleBar(pixelsPerKm, y) {
   ];
 }
 
+/** Names under the marks, wherever one would cover no other name or mark. */
+function labels(stations, points, radius) {
+  if (stations.length > MOST_LABELS) return [];
+  const taken = points.map(([x, y]) => ({ x, y, width: 2 * radius }));
+  return stations.flatMap((station, gauge) => {
+    const letters = [...station];
+    const text = letters.length > 12 ? `${letters.slice(0, 11).join("")}…` : station;
+    const [x, y, width] = [points[gauge][0], points[gauge][1] + radius + 12, text.length * LETTER_WIDTH];
+    const covers = (box) => Math.abs(box.x - x) < (box.width + width) / 2 && Math.abs(box.y - y) < LINE_HEIGHT;
+    if (taken.some(covers)) return [];
+    taken.push({ x, y, width });
+    return svg("text", { x, y: y + 4, "text-anchor": "middle" }, text);
+  });
+}
+
 export function drawMap(canvas, network, chosen) {
   const { width, height } = canvas.getBoundingClientRect();
   const gauges = [...network.station.keys()];
@@ -72,12 +88,8 @@ export function drawMap(canvas, network, chosen) {
     const shape = svg("path", { class: state, d: SHAPES[state], transform: `translate(${x} ${y}) scale(${radius})` });
     return svg("a", { href: linkTo(station), tabindex: -1 }, svg("title", {}, `${station}: ${words(state)}`), shape);
   };
-  const label = (gauge) => {
-    const [[x, y], letters] = [points[gauge], [...network.station[gauge]]];
-    const text = letters.length > 12 ? `${letters.slice(0, 11).join("")}…` : letters.join("");
-    return svg("text", { x, y: y + radius + 16, "text-anchor": "middle" }, text);
-  };
-  const marks = Object.keys(SHAPES).flatMap((state) => gauges.filter((each) => network.state[each] === state).map(mark));
+  const inState = (state) => gauges.filter((gauge) => network.state[gauge] === state);
+  const marks = Object.keys(SHAPES).flatMap(inState).map(mark);
   const ring = svg("circle", { class: "ring", cx: points[chosen][0], cy: points[chosen][1], r: radius + 5 });
-  fill(canvas, guides, gauges.length <= MOST_LABELS ? gauges.map(label) : [], marks, ring);
+  fill(canvas, guides, labels(network.station, points, radius), marks, ring);
 }

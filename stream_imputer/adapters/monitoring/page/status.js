@@ -83,7 +83,8 @@ function showNetwork() {
     const cells = [html("a", { href: linkTo(station) }, station), [symbol(state), state], why(visit, state)];
     return html("tr", {}, cells.map((cell) => html("td", {}, cell)));
   };
-  const listed = `${number(network.visits.length)} of ${number(faulty)} listed, worst first.`;
+  const shown = network.visits.length < faulty ? `; ${number(network.visits.length)} shown` : "";
+  const listed = `${number(faulty)} in all, worst first${shown}.`;
   fill(byId("as-of"), `at ${moment(network.time_ms)} UTC`);
   fill(byId("states"), Object.keys(SHAPES).map(entry));
   fill(byId("visits"), network.visits.map(row));
