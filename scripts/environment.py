@@ -13,7 +13,7 @@ BIN = HOME / ("Scripts" if os.name == "nt" else "bin")
 
 
 def run_installed(extras: str, *command: str) -> int:
-    """Install the project with these extras at the pinned versions, unless that is done, and run one of its programs."""
+    """Install the project with these extras at the pinned versions, if need be, and run one of its programs."""
     pins = ROOT / "constraints.txt"
     digest = hashlib.sha256(pins.read_bytes() + (ROOT / "pyproject.toml").read_bytes() + extras.encode()).hexdigest()
     if not (done := HOME / f"installed-{digest[:12]}").exists():

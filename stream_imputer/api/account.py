@@ -41,7 +41,8 @@ class Account:
     def lines(self) -> Iterator[str]:
         network, total = self._model.network, max(int(self._statuses.sum()), 1)
         period = " to ".join(map(format_stamp, self._times_ms))
-        yield f"{len(self._names):,} gauge{'s' * (len(self._names) != 1)}, step {format_duration(network.grid.step_ms)}, {period}"
+        gauges = "1 gauge" if len(self._names) == 1 else f"{len(self._names):,} gauges"
+        yield f"{gauges}, step {format_duration(network.grid.step_ms)}, {period}"
         yield f"Method: {self._model.method} ({self._how})"
         for name, count in zip(STATUS_NAMES, self._statuses.tolist(), strict=True):
             yield f"  {name:<9}{count:>13,}{count / total:>9.2%}"

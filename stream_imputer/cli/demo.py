@@ -19,7 +19,8 @@ if TYPE_CHECKING:
 def command(out: Path, connection: "Connection | None") -> None:
     """See it work on a simulated network.
 
-    Trains a model, streams a week with gaps, and draws the result. No broker is needed; with --brokers the readings go through one.
+    Trains a model, streams a week with gaps, and draws the result. No broker is needed;
+    with --brokers the readings go through one.
     """
     from tqdm import tqdm
 

@@ -130,7 +130,10 @@ def _extra_rows_in_rain(stamp_ms: Ints, depth: Floats) -> str | None:
     if not 0 < in_rain <= when_dry / 1.5:
         return None
     fine, coarse = format_duration(in_rain), format_duration(when_dry)
-    return f"rows come every {coarse} when dry and every {fine} in rain; for a {fine} series give --step {fine} --dry-silence {coarse}"
+    return (
+        f"rows come every {coarse} when dry and every {fine} in rain; "
+        f"for a {fine} series give --step {fine} --dry-silence {coarse}"
+    )
 
 
 def _is_event_log(stamp_ms: Ints, count: Floats) -> bool:

@@ -23,7 +23,7 @@ def undeclared_counter(name: str, telemetry: Telemetry, stamp_ms: Ints, depth_mm
         return None
     return (
         f"gauge {name!r} is read as --kind {telemetry.kind}, but its values hold their level and climb as a running "
-        "counter's do; give --kind counter (with --tip-mm if it counts tips), or declare this gauge in the settings file"
+        "counter's do; give --kind counter (with --tip-mm if it counts tips), or declare it in the settings file"
     )
 
 

@@ -150,7 +150,7 @@ def test_bad_usage_gets_one_message_and_exit_2_and_writes_nothing(arguments, set
 
 
 def test_help_imports_nothing_heavy():
-    code = "import sys; from stream_imputer.cli import group; group(['--help'], standalone_mode=False); print(*sys.modules)"
+    code = "import sys, stream_imputer.cli as c; c.group(['--help'], standalone_mode=False); print(*sys.modules)"
     imported = subprocess.run([sys.executable, "-c", code], capture_output=True, text=True, check=True).stdout.split()
     assert "stream_imputer.cli.network" in imported
     assert not {"numpy", "pandas", "numba", "kafka", "pyarrow"} & set(imported)

@@ -119,11 +119,9 @@ def test_unlisted_gauges_have_no_vote_and_get_only_their_own_readings():
     rows = series("AB", [0] * 15) + series("WXYZ", [0.2, ..., None] + [0.4] * 60, start=-5)
     driver.feed(rows)
     assert last_time(of(driver.output, "A")) == at(3)
-    assert (
-        of(standing_output := driver.drain().sort_values("time"), "W").status.tolist()
-        == ["observed", "missing"] + ["observed"] * 60
-    )
-    assert_same_records(standing_output, filled(interpolator("AB"), rows))
+    output = driver.drain().sort_values("time")
+    assert of(output, "W").status.tolist() == ["observed", "missing"] + ["observed"] * 60
+    assert_same_records(output, filled(interpolator("AB"), rows))
 
 
 @pytest.mark.parametrize(("days", "records"), [(19, 19 * 144 + 20), (91, 40)])

@@ -90,7 +90,7 @@ def test_a_new_station_list_keeps_the_state_and_so_does_going_back():
 
 
 def test_state_of_another_step_or_a_newer_format_is_refused(with_gap):
-    with pytest.raises(InputError, match="step of 15min.*runs on 10min"):
+    with pytest.raises(InputError, match=r"step of 15min.*runs on 10min"):
         with_gap.restart(interpolator(step_ms=900_000))
     with_gap.stored["header"] = msgspec.json.encode({"format_version": 2})
     with pytest.raises(InputError, match="format version 2"):
