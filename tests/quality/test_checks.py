@@ -27,11 +27,11 @@ def test_a_blocked_funnel_is_no_training_label():
 
 
 def test_with_no_lookahead_a_zero_is_doubted_only_once_the_evidence_is_in():
-    assert of(checked([0] * 6, [0.6] * 6, lookahead=0), "A").status.tolist() == ["observed"] * 2 + ["suspect"] * 4
+    assert of(checked([0] * 6, [0.6] * 6, lookahead=0), "A").status.tolist() == ["observed"] * 3 + ["suspect"] * 3
 
 
-def test_a_small_shower_that_misses_a_gauge_is_not_doubted():
-    assert set(of(checked([0] * 12, [*DRY, 0.8, 0.6, *DRY]), "A").status) == {"observed"}
+def test_a_short_shower_that_misses_a_gauge_is_not_doubted():
+    assert set(of(checked([0] * 12, [*DRY, 8.0, 6.0, *DRY]), "A").status) == {"observed"}
 
 
 def test_a_dribbling_funnel_is_suspect_in_heavy_rain_only():

@@ -1,4 +1,7 @@
-"""A blocked funnel: a run of zeros through which most neighbours have gathered rain."""
+"""A blocked funnel: a run of zeros through which the neighbours agree, step after step, that it rains.
+
+Depth alone is poor evidence: the dry edge of a shower lies next to gauges that gather a great deal in a step or two.
+"""
 
 import numpy as np
 
@@ -8,7 +11,11 @@ from stream_imputer.domain.time import DAY_MS, HOUR_MS, WINDOW_STEPS, Grid
 from stream_imputer.quality.checks.witnesses import COUNT, Witnesses, doubt, microns
 
 _FLAG = int(Flag.FALSE_ZERO)
-GATHERED_MM = 2.5
+AGREED_STEPS = 2.0
+"""A step counts as the square of the share of witnesses that are wet. This many are needed after a day of zeros."""
+GATHERED_MM = 1.5
+_WHOLE_STEP = 3600
+"""Divisible by the square of any number of witnesses, so that running sums stay whole numbers."""
 
 
 def span_steps(grid: Grid) -> int:
@@ -16,14 +23,28 @@ def span_steps(grid: Grid) -> int:
 
 
 def run(depth_mm: Floats, median_mm: Floats, witnesses: Witnesses, lags: Ints, flags: Ints) -> None:
-    # Over a long step, a shower can pass between gauges and still leave several of them well watered.
-    gathered_mm = GATHERED_MM * max(witnesses.grid.step_ms / HOUR_MS, 1) ** 0.35
-    enough_mm = max(gathered_mm, 5 * witnesses.tip_mm) * witnesses.caution
-    _scan(depth_mm, witnesses.gauges, enough_mm, span_steps(witnesses.grid), lags, flags)
+    step_hours = witnesses.grid.step_ms / HOUR_MS
+    # Very short steps repeat one another's news; over long ones, a passing shower leaves more behind.
+    agreed_steps = AGREED_STEPS * max(1 / (6 * step_hours), 1) ** 0.5 * witnesses.caution
+    gathered_mm = max(GATHERED_MM * max(step_hours, 1) ** 0.5, 5 * witnesses.tip_mm) * witnesses.caution
+    _scan(depth_mm, witnesses.gauges, agreed_steps, gathered_mm, span_steps(witnesses.grid), lags, flags)
 
 
 @kernel
-def _scan(depth_mm: Floats, witnesses: Ints, enough_mm: Floats, span: int, lags: Ints, flags: Ints) -> None:
+def _tally(depth_mm: Floats, others: Ints, row: int, sign: int, gathered: Ints) -> int:
+    """Add a step's rain to what each witness has gathered, or take it off. Returns the step's agreement, signed."""
+    wet = reporting = 0
+    for k, other in enumerate(others):
+        gathered[k] += sign * microns(depth_mm[other, row])
+        wet += depth_mm[other, row] > 0
+        reporting += depth_mm[other, row] >= 0
+    return sign * (_WHOLE_STEP * wet**2 // max(reporting, 2) ** 2)
+
+
+@kernel
+def _scan(
+    depth_mm: Floats, witnesses: Ints, agreed_steps: Floats, gathered_mm: Floats, span: int, lags: Ints, flags: Ints
+) -> None:
     rows = depth_mm.shape[1]
     missed, gathered = np.empty(rows, np.bool_), np.empty(COUNT, np.int64)
     for gauge in range(len(depth_mm)):
@@ -35,22 +56,23 @@ def _scan(depth_mm: Floats, witnesses: Ints, enough_mm: Floats, span: int, lags:
             theirs = depth_mm[other]
             for row in range(rows):
                 missed[row] |= (own[row] == 0) & (theirs[row] > 0)
-        enough = microns(enough_mm[gauge])
-        gathered[:] = start = 0
+        gathered[:] = start = agreement = 0
         for row in range(rows):
             if own[row] > 0:
-                gathered[:] = 0
+                gathered[:] = agreement = 0
                 start = row + 1
                 continue
             if row - span >= start and missed[row - span]:
-                for k, other in enumerate(others):
-                    gathered[k] -= microns(depth_mm[other, row - span])
-            if missed[row]:
-                agreeing = 0
-                for k, other in enumerate(others):
-                    gathered[k] += microns(depth_mm[other, row])
-                    agreeing += gathered[k] >= enough
-                if agreeing >= min(3, len(others)):
-                    for earlier in range(max(start, row - WINDOW_STEPS), row + 1):
-                        if missed[earlier]:
-                            doubt(lags[gauge], flags[gauge], earlier, row - earlier, _FLAG)
+                agreement += _tally(depth_mm, others, row - span, -1, gathered)
+            if not missed[row]:
+                continue
+            agreement += _tally(depth_mm, others, row, 1, gathered)
+            # The longer since the gauge last tipped, the likelier that something has blocked it since.
+            likelihood = max((3 * min(row + 1 - start, span) / span) ** 0.4, 0.45)
+            watered = 0
+            for microns_gathered in gathered:
+                watered += microns_gathered >= microns(gathered_mm[gauge])
+            if agreement * likelihood >= agreed_steps[gauge] * _WHOLE_STEP and watered >= min(3, len(others)):
+                for earlier in range(max(start, row - WINDOW_STEPS), row + 1):
+                    if missed[earlier]:
+                        doubt(lags[gauge], flags[gauge], earlier, row - earlier, _FLAG)
