@@ -39,7 +39,11 @@ def check_history(archive: Archive, stations: Stations | None, settings: Setting
     tip_mm = settings.telemetry.tip_mm or _smallest_common_depth(depth_mm)
     # Faults lower a gauge's correlations, so the network is learned again without the readings in doubt.
     doubts = Checks(learn_network(depth_mm, stations, grid, tip_mm)).run(depth_mm)
-    network = learn_network(Scene(grid, first_step, depth_mm, doubts.lag).trusted_mm(), stations, grid, tip_mm)
+    trusted_mm = Scene(grid, first_step, depth_mm, doubts.lag).trusted_mm()
+    # A gauge that is doubted throughout must stay known as dead, not as never heard.
+    dead = np.isnan(trusted_mm).all(axis=1)
+    trusted_mm[dead] = depth_mm[dead]
+    network = learn_network(trusted_mm, stations, grid, tip_mm)
     return History(Scene(grid, first_step, depth_mm, Checks(network).run(depth_mm).lag), network)
 
 

@@ -11,7 +11,7 @@ from stream_imputer.domain.time import DAY_MS, HOUR_MS, WINDOW_STEPS, Grid
 from stream_imputer.quality.checks.witnesses import COUNT, Witnesses, doubt, microns
 
 _FLAG = int(Flag.FALSE_ZERO)
-AGREED_STEPS = 2.0
+AGREED_STEPS = 1.8
 """A step counts as the square of the share of witnesses that are wet. This many are needed after a day of zeros."""
 GATHERED_MM = 1.5
 _WHOLE_STEP = 3600
