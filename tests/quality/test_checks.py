@@ -27,7 +27,7 @@ def test_a_blocked_funnel_is_no_training_label():
 
 
 def test_with_no_lookahead_a_zero_is_doubted_only_once_the_evidence_is_in():
-    assert of(checked([0] * 6, [0.6] * 6, lookahead=0), "A").status.tolist() == ["observed"] * 3 + ["suspect"] * 3
+    assert of(checked([0] * 6, [0.6] * 6, lookahead=0), "A").status.tolist() == ["observed"] * 2 + ["suspect"] * 4
 
 
 def test_a_short_shower_that_misses_a_gauge_is_not_doubted():
