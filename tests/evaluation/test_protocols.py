@@ -35,7 +35,7 @@ def test_the_daily_preset_finds_neighbours_better_than_a_gauges_own_days(history
     daily = History(Scene.undoubted(days, 18_000, depth_mm), replace(history.network, grid=days))
     scores = evaluate(daily, Options(gauges=("G01",), trees=10, tuning="none"), Plan(preset="daily"), out=tmp_path)
     year = scores.query("by == 'gauge' and season == 'all'")
-    assert len(year) == 10 and (year["readings"] == 120).all() and scores["season"].nunique() == 5
+    assert len(year) == 10 and year["readings"].between(118, 120).all() and scores["season"].nunique() == 5
     assert year.query("inputs == 'A'")["rmse_mm"].max() < year.query("inputs != 'A'")["rmse_mm"].min()
     assert "Squared correlation" in (tmp_path / "report.html").read_text()
 

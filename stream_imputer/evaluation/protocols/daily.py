@@ -10,7 +10,9 @@ import pandas as pd
 from matplotlib.figure import Figure
 
 from stream_imputer.domain.arrays import Floats
+from stream_imputer.domain.errors import InputError
 from stream_imputer.domain.progress import Progress
+from stream_imputer.domain.time import WINDOW_STEPS
 from stream_imputer.engine.history import History
 from stream_imputer.evaluation.protocols.variants import Experiment, mean_over_gauges
 from stream_imputer.evaluation.reports.canvas import boxes, chart
@@ -20,6 +22,7 @@ from stream_imputer.evaluation.scores import SEASONS, depth_scores
 from stream_imputer.evaluation.splits import SPLIT_TITLES
 from stream_imputer.models.options import Options
 from stream_imputer.models.papers.donors import require_coordinates
+from stream_imputer.models.papers.gauge_fits import FEWEST_WET_ROWS
 from stream_imputer.models.papers.inputs import season_of
 from stream_imputer.models.papers.perceptron import require_keras
 
@@ -38,7 +41,13 @@ def run(history: History, options: Options, split: str | None, progress: Progres
         for done, (method, inputs) in enumerate(_VARIANTS, fold * len(_VARIANTS)):
             progress("fitting the paper's variants", done, len(experiment.folds) * len(_VARIANTS))
             fitted = experiment.fit(training, {"method": method, "inputs": inputs}, {})
-            predicted[method, inputs][cells] = experiment.predict(fitted, cells)
+            # The regressor alone: a stand-in from the neighbours would flatter inputs B and C.
+            found_mm = fitted.regress(history.scene, experiment.gauge[cells], experiment.row[cells], WINDOW_STEPS)
+            predicted[method, inputs][cells] = found_mm
+    if any(np.isnan(values).all() for values in predicted.values()):
+        raise InputError(
+            f"no scored gauge has the {FEWEST_WET_ROWS} wet training readings needed; give a longer history"
+        )
     by_gauge = pd.DataFrame(
         [row for variant, values in predicted.items() for row in _rows(experiment, variant, values)]
     )

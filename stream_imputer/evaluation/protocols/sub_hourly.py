@@ -116,7 +116,8 @@ def _findings(scores: pd.DataFrame) -> Iterator[str]:
         means.iloc[0],
         scores.query("by == 'mean' and method == 'classifier' and donors == 'all'").iloc[0],
     )
-    yield "The best variant is {method}, {approach}, donors {donors}, window {window}: R² {r2:.2f}.".format_map(best)
+    variant = f"{best['method']}, {best['approach']}, donors {best['donors']}{', one step' * int(best['window'] == 1)}"
+    yield f"The best variant here is {variant}: R² {best['r2']:.2f}."
     published = means.query("window == 21")
     r2 = published.pivot(index=["method", "donors"], columns="approach", values="r2")
     yield f"Two-step beats direct in {(r2['two-step'] > r2['direct']).sum()} of {len(r2)} pairings."

@@ -84,7 +84,7 @@ def boxes(axes: Axes, groups: Mapping[str, Floats], quantity: str) -> None:
     """One horizontal box for each group, from the top down."""
     axes.boxplot(
         [values[np.isfinite(values)] for values in groups.values()],
-        tick_labels=list(groups),
+        manage_ticks=False,
         orientation="horizontal",
         widths=0.6,
         patch_artist=True,
@@ -92,6 +92,7 @@ def boxes(axes: Axes, groups: Mapping[str, Floats], quantity: str) -> None:
         medianprops={"color": COLOURS[0], "linewidth": 2},
         flierprops={"markersize": 3},
     )
-    axes.yaxis.set_inverted(True)
+    axes.set_yticks(range(1, len(groups) + 1), list(groups))
+    axes.set_ylim(len(groups) + 0.5, 0.5)
     axes.set_xlabel(quantity)
     axes.grid(axis="x", color="#e6eaef")

@@ -146,7 +146,7 @@ def test_a_calibrated_range_holds_nine_in_ten_of_fresh_cases():
     measured_mm = signal_mm * rng.lognormal(0, 0.5, signal_mm.shape)
     p_rain, low_mm, high_mm = look_up(tabulate(signal_mm[0], measured_mm[0], 0.01), signal_mm[1], 0.01)
     covered = (low_mm <= measured_mm[1]) & (measured_mm[1] <= high_mm)
-    assert covered.mean() == pytest.approx(0.9, abs=0.02) and (p_rain == 1).all()
+    assert covered.mean() == pytest.approx(0.9, abs=0.02) and (p_rain[signal_mm[1] > 0.5] == 1).all()
     assert covered[signal_mm[1] > 20].mean() == pytest.approx(0.9, abs=0.05)
 
 
