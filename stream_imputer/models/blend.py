@@ -2,8 +2,7 @@
 
 from stream_imputer.domain.arrays import Floats
 from stream_imputer.models.forest import PooledForest
-from stream_imputer.models.forest.calibration import Answers
-from stream_imputer.models.forest.two_step import GUESS_CHANCE, GUESS_MM, TwoStep
+from stream_imputer.models.forest.two_step import GUESS_CHANCE, GUESS_MM, Answers, TwoStep
 
 
 class Blend(PooledForest):
@@ -11,6 +10,6 @@ class Blend(PooledForest):
 
     @staticmethod
     def answer(forests: TwoStep, inputs: Floats) -> Answers:
-        forest = PooledForest.answer(forests, inputs)
+        forest = forests.answer(inputs)
         chance, mean_mm = (forest.chance + inputs[:, GUESS_CHANCE]) / 2, (forest.mean_mm + inputs[:, GUESS_MM]) / 2
-        return Answers(chance, mean_mm, forest.own_sides)
+        return Answers(chance, mean_mm, forest.error_mm)

@@ -14,7 +14,9 @@ import numpy as np
 from stream_imputer.domain.arrays import Array, Floats, kernel
 from stream_imputer.models.forest.features import Features
 
-P = dict(H=32, Q=48, lr=6e-3, wd=0.3, bce=0.3)
+_DONOR_UNITS, _MIXING_UNITS = 32, 48
+_LEARNING_RATE, _WEIGHT_DECAY = 6e-3, 0.2
+_CHANCE_LOSS_SHARE = 0.3
 _FIRST_SHARES = np.log(np.array([0.25, 0.2, 0.5, 0.03, 0.03, 0.02], np.float32))
 """Before training: of the weighted mean, then of each of `Features.guesses`."""
 _FIRST_LAG_BIAS = np.array([0, -1, 0, -1], np.float32)[:, None, None]
@@ -42,7 +44,7 @@ class AttentionNet:
 
     @classmethod
     def untrained(cls, sample: Features, rng: np.random.Generator) -> Self:
-        gap, hidden, mixing = len(sample.gap), P["H"], P["Q"]
+        gap, hidden, mixing = len(sample.gap), _DONOR_UNITS, _MIXING_UNITS
         shapes = {
             "donor": (hidden, len(sample.donor), 1.0),
             "context": (hidden, gap, 0.5),
@@ -75,12 +77,12 @@ class AttentionNet:
         """AdamW, at a rate that warms up and then falls to zero."""
         mean, square = ({name: np.zeros_like(layer) for name, layer in self.layers.items()} for _ in range(2))
         for step, lesson in zip(range(1, steps + 1), lessons, strict=False):
-            rate = P["lr"] * min(step / 50, 1) * (1 - step / steps)
+            rate = _LEARNING_RATE * min(step / 50, 1) * (1 - step / steps)
             for name, slope in _Pass(self, lesson.features, np.matmul).slopes(lesson).items():
                 mean[name] += 0.1 * (slope - mean[name])
                 square[name] += 0.01 * (slope * slope - square[name])
                 stride = mean[name] / (np.sqrt(square[name] / (1 - 0.99**step)) + 1e-8)
-                self.layers[name] -= rate * (stride + P["wd"] * self.layers[name])
+                self.layers[name] -= rate * (stride + _WEIGHT_DECAY * self.layers[name])
 
 
 class _Pass:
@@ -115,7 +117,7 @@ class _Pass:
         """The gradient, by layer, of the Poisson loss of the depth plus a share of the log loss of the chance."""
         layers, size = self.layers, len(self.hidden)
         by_depth = lesson.weight * (1 - lesson.depth / (self.depth + 1e-4))
-        by_chance = P["bce"] * lesson.weight * (self.chance - (lesson.depth > 0))
+        by_chance = _CHANCE_LOSS_SHARE * lesson.weight * (self.chance - (lesson.depth > 0))
         by_outputs = np.concatenate([by_depth * self.parts, [by_chance]])
         by_mixing = (layers["shares"].T @ by_outputs) * (self.mixing > 0)
         by_mixed = layers["mixing"].T @ by_mixing

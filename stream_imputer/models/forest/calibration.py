@@ -1,42 +1,29 @@
-"""Turns the forests' chance and expected depth into what is published, by what held-out days showed."""
+"""Turns the forests' answers into what is published, by what held-out days showed."""
 
-from collections.abc import Mapping, Sequence
+from collections.abc import Mapping
 from dataclasses import dataclass, fields, replace
 from typing import Self
 
 import numpy as np
 
-from stream_imputer.domain.arrays import Array, Floats
+from stream_imputer.domain.arrays import Array, Floats, Ints
 from stream_imputer.models.forest.examples import Labels
+from stream_imputer.models.forest.two_step import Answers
 
-_MOST_WET_FILLS = 1.65
+_MOST_WET_FILLS = 1.6
 """Fills above zero for each wet reading."""
 _LEAST_FILL_TIPS = 0.03
 _CALLED_WET_CHANCE = 0.38
-_COVER = 0.915
-_BANDS = 24
-_FEWEST_IN_A_BAND = 150
-
-
-@dataclass(frozen=True)
-class Answers:
-    """The forests' answers for some gaps, with `Features.own_sides`."""
-
-    chance: Floats
-    mean_mm: Floats
-    own_sides: Floats
-
-    @classmethod
-    def joined(cls, parts: Sequence["Answers"]) -> Self:
-        return cls(*(np.concatenate([getattr(part, field.name) for part in parts]) for field in fields(cls)))
+_MOST_COVER = 0.935
+_BANDS, _FEWEST_IN_A_BAND = 32, 200
 
 
 @dataclass(frozen=True)
 class Calibration:
-    """`cut_mm`: the least expected depth that is not published as zero. `boost`: the share by which light rain is
-    raised, to give back what the zeros drop. `dry_chance`: of rain, with none in reach. `chances` (`2 x bands`): the
-    classifier's chance, and the share that was wet. `ranges` (`2 x 3 x bands`): the expected depth, then the ends of
-    the range, for gaps without and with an own reading beside them.
+    """`cut_mm` is the least expected depth that is not published as zero. `boost` is the share by which light rain is
+    raised, to give back what the zeros drop. `dry_chance` is the chance of rain with none in reach.
+
+    `chances`, `lows` and `highs` are tables, `2 x bands`: a rough value from the forests, and what it came to.
     """
 
     tip_mm: Floats
@@ -44,7 +31,8 @@ class Calibration:
     boost: Floats
     dry_chance: Floats
     chances: Floats
-    ranges: Floats
+    lows: Floats
+    highs: Floats
 
     @classmethod
     def fit(cls, answers: Answers, labels: Labels, dry: Labels, tip_mm: float) -> Self:
@@ -52,16 +40,18 @@ class Calibration:
         everything = Labels.joined([labels, dry])
         order = np.argsort(-answers.mean_mm)
         allowed = _MOST_WET_FILLS * everything.weight @ (everything.depth_mm > 0)
-        last = np.searchsorted(np.cumsum(labels.weight[order])[:-1], allowed)
-        cut_mm = max(answers.mean_mm[order[last]], _LEAST_FILL_TIPS * tip_mm)
-        dry_chance = (dry.weight @ (dry.depth_mm > 0) + 0.5) / (dry.weight.sum() + 10)
-        chances = [
-            [np.average(of[band], weights=labels.weight[band]) for of in (answers.chance, labels.depth_mm > 0)]
-            for band in _bands(answers.chance)
-        ]
-        chances = np.maximum.accumulate(np.array(chances).T, axis=1).clip(0.001, 0.999)
-        draft = cls(*map(np.array, (tip_mm, cut_mm, 0.0, dry_chance)), chances, np.zeros((2, 3, 1)))
-        return draft._keeping_total(answers, labels, everything)._covering(answers, labels)
+        last = order[np.searchsorted(np.cumsum(labels.weight[order])[:-1], allowed)]
+        cut_mm = max(answers.mean_mm[last], _LEAST_FILL_TIPS * tip_mm)
+        dry_chance = (dry.weight @ (dry.depth_mm > 0) + 0.1) / (dry.weight.sum() + 10)
+
+        bands, chances = _bands(answers.chance, labels)
+        wet_shares = [np.average(band.depth_mm > 0, weights=band.weight) for band in bands]
+        chances = np.array([chances, np.maximum.accumulate(wet_shares).clip(0.001, 0.999)])
+        bands, rough_mm = _bands(_rough_low_mm(answers), labels)
+        lows = np.array([rough_mm, _quantiles(bands, np.full(len(bands), 0.05))])
+
+        draft = cls(np.array(tip_mm), np.array(cut_mm), np.array(0.0), np.array(dry_chance), chances, lows, lows)
+        return draft._keeping_total(answers, labels, everything)._with_highs(answers, labels)
 
     @classmethod
     def from_arrays(cls, arrays: Mapping[str, Array], name: str) -> Self:
@@ -73,12 +63,13 @@ class Calibration:
     def publish(self, answers: Answers) -> Floats:
         """`4 x gaps`, in the order of the fields of `Estimates`."""
         p_rain, rain_mm = self._fill(answers)
-        low_mm, high_mm = np.empty((2, len(rain_mm)))
-        for table, gaps in zip(self.ranges, (answers.own_sides == 0, answers.own_sides > 0), strict=True):
-            mean_mm = answers.mean_mm[gaps]
-            past_the_table = np.maximum(mean_mm / max(table[0, -1], self.tip_mm), 1)
-            low_mm[gaps], high_mm[gaps] = (np.interp(mean_mm, table[0], end) * past_the_table for end in table[1:])
+        low_mm = self._look_up(self.lows, _rough_low_mm(answers))
+        high_mm = self._look_up(self.highs, _rough_high_mm(answers))
         return np.array([rain_mm, p_rain, np.minimum(low_mm, rain_mm), np.maximum(high_mm, rain_mm)])
+
+    def _look_up(self, table: Floats, rough_mm: Floats) -> Floats:
+        """Past the table, in proportion."""
+        return np.asarray(np.interp(rough_mm, *table) * np.maximum(rough_mm / max(table[0, -1], self.tip_mm), 1))
 
     def _fill(self, answers: Answers) -> tuple[Floats, Floats]:
         p_rain, mean_mm, tip_mm = np.interp(answers.chance, *self.chances), answers.mean_mm, self.tip_mm
@@ -92,37 +83,40 @@ class Calibration:
         totals_mm = [labels.weight @ replace(self, boost=boost)._fill(answers)[1] for boost in boosts]
         return replace(self, boost=np.array(np.interp(everything.weight @ everything.depth_mm, totals_mm, boosts)))
 
-    def _covering(self, answers: Answers, labels: Labels) -> Self:
-        """Depths come in whole tips and a range often starts at zero, so the 5th to the 95th percentile would hold
-        well over 90%. The upper percentile is lowered until the cover is right.
+    def _with_highs(self, answers: Answers, labels: Labels) -> Self:
+        """In light rain a range starts at zero and depths come in whole tips, so up to the 95th percentile it would
+        hold far more than 90%. There, and not in heavy rain, the percentile is lowered until the cover is right.
         """
-        uppers = np.linspace(0.86, 0.98, 13)
-        sides = (answers.own_sides == 0, answers.own_sides > 0)
-        tables = np.array([_quantiles(answers.mean_mm, labels, side, np.r_[0.05, uppers]) for side in sides])
-        for upper in range(len(uppers)):
-            trial = replace(self, ranges=tables[:, [0, 1, 2 + upper]])
+        bands, rough_mm = _bands(_rough_high_mm(answers), labels)
+        lightness = 3 / np.maximum((rough_mm / self.tip_mm) ** 2, 3)
+        for trim in np.linspace(0, 0.12, 13):
+            trial = replace(self, highs=np.array([rough_mm, _quantiles(bands, 0.95 - trim * lightness)]))
             rain_mm, _, low_mm, high_mm = trial.publish(answers)
             inside = (low_mm - 1e-4 <= labels.depth_mm) & (labels.depth_mm <= high_mm + 1e-4)
-            if labels.weight @ (inside & (rain_mm > 0)) >= _COVER * (labels.weight @ (rain_mm > 0)):
+            if labels.weight @ (inside & (rain_mm > 0)) <= _MOST_COVER * (labels.weight @ (rain_mm > 0)):
                 break
         return trial
 
 
-def _bands(values: Floats) -> list[Array]:
-    """The indices in groups of equal size, by rising value."""
-    return np.array_split(np.argsort(values, kind="stable"), np.clip(len(values) // _FEWEST_IN_A_BAND, 1, _BANDS))
+def _rough_low_mm(answers: Answers) -> Floats:
+    return np.maximum(answers.mean_mm - 1.4 * answers.error_mm, 0)
 
 
-def _quantiles(mean_mm: Floats, labels: Labels, chosen: Array, levels: Floats) -> Floats:
-    """`(1 + levels) x _BANDS`: each band's expected depth, then the quantiles of what was measured."""
-    if chosen.sum() >= _FEWEST_IN_A_BAND:
-        mean_mm, labels = mean_mm[chosen], labels[chosen]
-    columns = [
-        [
-            np.average(mean_mm[band], weights=labels.weight[band]),
-            *np.quantile(labels.depth_mm[band], levels, weights=labels.weight[band], method="inverted_cdf"),
-        ]
-        for band in _bands(mean_mm)
+def _rough_high_mm(answers: Answers) -> Floats:
+    return answers.mean_mm + 2.5 * answers.error_mm
+
+
+def _bands(values: Floats, labels: Labels) -> tuple[list[Labels], Floats]:
+    """The labels in groups of equal size by rising value, and each group's mean value."""
+    count = int(np.clip(len(values) // _FEWEST_IN_A_BAND, 3, _BANDS))
+    bands: list[Ints] = np.array_split(np.argsort(values, kind="stable"), count)
+    means = [np.average(values[band], weights=labels.weight[band]) for band in bands]
+    return [labels[band] for band in bands], np.maximum.accumulate(means)
+
+
+def _quantiles(bands: list[Labels], levels: Floats) -> Floats:
+    found_mm = [
+        np.quantile(band.depth_mm, level, weights=band.weight, method="inverted_cdf")
+        for band, level in zip(bands, levels, strict=True)
     ]
-    table = np.maximum.accumulate(np.array(columns).T, axis=1)
-    return np.pad(table, [(0, 0), (0, _BANDS - len(columns))], mode="edge")
+    return np.maximum.accumulate(found_mm)

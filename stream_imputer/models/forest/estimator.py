@@ -11,16 +11,16 @@ from stream_imputer.domain.progress import Progress
 from stream_imputer.domain.scene import Scene
 from stream_imputer.models.folds import FOLDS
 from stream_imputer.models.forest.attention import AttentionNet
-from stream_imputer.models.forest.calibration import Answers, Calibration
-from stream_imputer.models.forest.features import describe_gaps
+from stream_imputer.models.forest.calibration import Calibration
+from stream_imputer.models.forest.features import describe
 from stream_imputer.models.forest.fitting import fit_by_folds, stage_name
 from stream_imputer.models.forest.neighbourhoods import Neighbourhoods
-from stream_imputer.models.forest.two_step import OWN_SIDES, TwoStep, forest_inputs
-from stream_imputer.models.forest.windows import DRY, WET, Gaps, survey
+from stream_imputer.models.forest.two_step import Answers, TwoStep, forest_inputs
+from stream_imputer.models.forest.windows import BATCH, DRY, WET, Gaps, cut_windows, survey
 from stream_imputer.models.interface import Estimates, Estimator
 from stream_imputer.models.options import Options
 
-_GAPS_AT_ONCE = 16 * 496
+_GAPS_AT_ONCE = 16 * BATCH
 
 
 class PooledForest(Estimator):
@@ -60,7 +60,7 @@ class PooledForest(Estimator):
     @staticmethod
     def answer(forests: TwoStep, inputs: Floats) -> Answers:
         """What goes on to the calibration, from `forest_inputs`."""
-        return Answers(*forests.predict(inputs), inputs[:, OWN_SIDES])
+        return forests.answer(inputs)
 
     def donors(self) -> Ints:
         return self.network.neighbours
@@ -79,7 +79,8 @@ class PooledForest(Estimator):
 
     def _inputs(self, scene: Scene, gaps: Gaps) -> Floats:
         tip_mm, batches = self.network.tip_mm, []
-        for count, features in describe_gaps(scene, self._near, gaps, tip_mm):
+        for count, windows in cut_windows(scene, self._near, gaps):
+            features = describe(windows, tip_mm)
             guess = np.mean([net.predict(features) for net in self._nets], axis=0)
             batches.append(forest_inputs(features, guess, tip_mm)[:count])
         return np.concatenate(batches)

@@ -1,7 +1,7 @@
 """Makes gaps in the history to learn from: many in heavy rain, few in dry weather, each weighted to undo that bias."""
 
 from collections.abc import Callable, Iterator, Sequence
-from dataclasses import dataclass, fields
+from dataclasses import dataclass, fields, replace
 
 import numpy as np
 
@@ -10,12 +10,13 @@ from stream_imputer.domain.network import Network
 from stream_imputer.domain.scene import Scene
 from stream_imputer.domain.time import WINDOW_STEPS
 from stream_imputer.models import made_gaps
-from stream_imputer.models.forest.features import Features, describe_gaps
+from stream_imputer.models.forest.features import Features, describe
 from stream_imputer.models.forest.neighbourhoods import Neighbourhoods
-from stream_imputer.models.forest.windows import DONORS, DRY, WET, Gaps, survey
+from stream_imputer.models.forest.windows import DONORS, DRY, WET, Gaps, Windows, cut_windows, survey
 
 _DONOR_PATTERNS = 5
 _UNSEEN_GAUGE_SHARE = 0.08
+_CHOKED_SHARE, _CATCH_DRIFT = 0.02, 0.1
 _LIVE_SHARE, _SHORT_LOOKAHEAD_SHARE = 0.27, 0.05
 
 
@@ -103,7 +104,8 @@ def make_examples(
             state = survey(scene, tables, gaps[which])
             wet.append(which[state == WET])
             dry.append(which[state == DRY])
-            for count, features in describe_gaps(scene, tables, gaps[wet[-1]], network.tip_mm):
+            for count, windows in cut_windows(scene, tables, gaps[wet[-1]]):
+                features = describe(_disturbed(windows, rng), network.tip_mm)
                 parts = [getattr(features, field.name) for field in fields(Features)]
                 columns = np.concatenate([part.reshape(-1, part.shape[-1]) for part in parts])
                 if not shapes:
@@ -124,10 +126,20 @@ def _shape_gaps(gauge: Ints, row: Ints, rng: np.random.Generator) -> Gaps:
     return Gaps(gauge, row, rng.choice(WINDOW_STEPS + 1, count, p=chances), before, length - 1 - before)
 
 
+def _disturbed(windows: Windows, rng: np.random.Generator) -> Windows:
+    """Makes the most of few storms: half of the full windows run backwards, and donors' catch drifts or chokes."""
+    backwards = (windows.lookahead == WINDOW_STEPS) & (rng.random(len(windows.lookahead)) < 0.5)
+    depth_mm, seen = (np.where(backwards, array[::-1], array) for array in (windows.depth_mm, windows.seen))
+    shape = DONORS, len(backwards)
+    choked = np.where(rng.random(shape) < _CHOKED_SHARE, rng.random(shape) ** 2, 1)
+    depth_mm[:, 1:] *= (choked * rng.lognormal(0, _CATCH_DRIFT, shape)).astype(np.float32)
+    return replace(windows, depth_mm=depth_mm, seen=seen, lead=np.where(backwards, -windows.lead, windows.lead))
+
+
 def _donor_patterns(history: Scene, network: Network, rng: np.random.Generator) -> Iterator[Callable[[], Bools]]:
     shape = history.depth_mm.shape
     yield lambda: made_gaps.hide_singly(shape, rng)
     yield lambda: made_gaps.hide_runs(shape, rng)
     yield lambda: made_gaps.hide_like(np.isnan(history.depth_mm), rng)
     yield lambda: made_gaps.hide_together(shape, rng, network.neighbours, share=0.25)
-    yield lambda: made_gaps.hide_runs(shape, rng, share=0.3, shortest_steps=1, longest_steps=WINDOW_STEPS)
+    yield lambda: made_gaps.hide_runs(shape, rng, share=0.5, shortest_steps=1, longest_steps=WINDOW_STEPS)

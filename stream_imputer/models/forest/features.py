@@ -3,17 +3,14 @@
 Depths are divided by the window's scale, and most enter as square roots, which tames their tail.
 """
 
-from collections.abc import Iterator
 from dataclasses import dataclass
 
 import numpy as np
 
 from stream_imputer.domain.arrays import Floats
-from stream_imputer.domain.scene import Scene
-from stream_imputer.models.forest.kriging import REACH_STEPS, drifting_weights, spatial_weights
+from stream_imputer.models.forest.kriging import BROAD, CELLULAR, REACH_STEPS, drifting_weights, spatial_weights
 from stream_imputer.models.forest.motion import find_motion
-from stream_imputer.models.forest.neighbourhoods import Neighbourhoods
-from stream_imputer.models.forest.windows import DONORS, NOW, STEPS, Gaps, Windows, cut_windows
+from stream_imputer.models.forest.windows import DONORS, NOW, STEPS, Windows
 
 _LAG = np.arange(STEPS, dtype=np.float32)[:, None] - NOW
 _NEAR, _WIDE = np.exp(-np.abs(_LAG) / 1.5), np.exp(-np.abs(_LAG) / 5)
@@ -26,7 +23,7 @@ class Features:
 
     `gap` describes the gap and `donor` (`features x DONORS x gaps`) each donor. `readings` (`3 x DONORS x gaps`) is
     the donors' depths one step earlier, now and one step later; `prior` is each donor's kriging weight. `guesses` are
-    first guesses at the depth. `own_sides` is on how many sides the gauge's own reading adjoins the gap.
+    first guesses at the depth.
     """
 
     scale_mm: Floats
@@ -35,13 +32,10 @@ class Features:
     readings: Floats
     prior: Floats
     guesses: Floats
-    own_sides: Floats
 
 
-def describe_gaps(scene: Scene, near: Neighbourhoods, gaps: Gaps, tip_mm: float) -> Iterator[tuple[int, Features]]:
-    """The features of each batch of `cut_windows`."""
-    for count, windows in cut_windows(scene, near, gaps):
-        yield count, _Description(windows, tip_mm).features()
+def describe(windows: Windows, tip_mm: float) -> Features:
+    return _Description(windows, tip_mm).features()
 
 
 class _Description:
@@ -52,7 +46,7 @@ class _Description:
         self.steady, self.steady_doubt = spatial_weights(windows, 1)
         self.showery, self.showery_doubt = spatial_weights(windows, 3)
         self.velocity, self.motion_evidence = find_motion(windows)
-        self.drifting, self.drifting_doubt = drifting_weights(windows, self.velocity)
+        self.drifting, self.drifting_doubt = drifting_weights(windows, self.velocity, BROAD)
 
         self.own_seen = windows.seen[:, 0]
         mean_mm = (windows.depth_mm[:, 1:] * self.steady).sum(axis=1)
@@ -81,14 +75,17 @@ class _Description:
             self.donors[_BESIDE],
             self.steady,
             np.array([*drifted, *beside, np.ones_like(self.tip)]),
-            self.own_seen[NOW - 1] + self.own_seen[NOW + 1],
         )
 
     def _drifted(self) -> list[Floats]:
-        """Space-time kriging of the depth, and of its root, which trusts a lone peak less."""
+        """Space-time kriging of rain in cells, and of broad rain. Kriging the root trusts a lone peak less."""
         reach = slice(NOW - REACH_STEPS, NOW + REACH_STEPS + 1)
-        plain, root = (np.maximum((self.drifting * of[reach]).sum(axis=(0, 1)), 0) for of in (self.depth, self.root))
-        return [plain, root * root]
+        cellular, _ = drifting_weights(self.windows, self.velocity, CELLULAR)
+        depth, root, broad_root = (
+            np.maximum((weights * of[reach]).sum(axis=(0, 1)), 0)
+            for weights, of in ((cellular, self.depth), (cellular, self.root), (self.drifting, self.root))
+        )
+        return [(depth + root * root) / 2, broad_root * broad_root]
 
     def _setting(self) -> list[Floats]:
         """How much there is to go on, and how the rain moves."""

@@ -4,7 +4,6 @@ Each fold has a net and a group of trees that never saw its days. Their answers 
 learn from, and what the calibration is made of. In service, the nets are averaged and the groups form one forest.
 """
 
-import os
 from collections.abc import Callable, Iterable, Iterator
 from concurrent.futures import ThreadPoolExecutor
 from dataclasses import dataclass
@@ -20,15 +19,17 @@ from stream_imputer.domain.progress import Progress
 from stream_imputer.domain.scene import Scene
 from stream_imputer.models.folds import FOLDS, deal_folds
 from stream_imputer.models.forest.attention import AttentionNet, Lesson
-from stream_imputer.models.forest.calibration import Answers, Calibration
+from stream_imputer.models.forest.calibration import Calibration
 from stream_imputer.models.forest.examples import Examples, Labels, draw_cells, make_examples
 from stream_imputer.models.forest.neighbourhoods import Neighbourhoods, learn_neighbourhoods
-from stream_imputer.models.forest.two_step import TwoStep, forest_inputs
+from stream_imputer.models.forest.two_step import Answers, TwoStep, forest_inputs
+from stream_imputer.models.forest.windows import BATCH
 
-P = dict(N=210_000, per=6, B=256, epochs=4, pw=1.0)
-_FEWEST_EXAMPLES = 6_000
+_EXAMPLES_PER_WET_READING, _FEWEST_EXAMPLES, _MOST_EXAMPLES = 5, 9_000, 270_000
 _FEWEST_WET_EXAMPLES = 5
-_PREDICTED_AT_ONCE = 496
+_LESSON_GAPS, _EPOCHS = 256, 5
+_HEAVY_RAIN_STRESS = 1.25
+"""The power of the scale by which the nets' loss is weighted: 1 is the Poisson loss, and 2 is like squared error."""
 _Task, _Result = TypeVar("_Task"), TypeVar("_Result")
 Answerer = Callable[[TwoStep, Floats], Answers]
 
@@ -94,9 +95,8 @@ class _Fitting:
         history, network, wet = self.history, self.network, int(np.count_nonzero(self.labels_mm > 0))
         if not wet:
             raise _too_little_rain()
-        cells = draw_cells(
-            self.labels_mm, network, int(np.clip(P["per"] * wet, _FEWEST_EXAMPLES, P["N"])), self._rng(0, 0)
-        )
+        count = min(max(_EXAMPLES_PER_WET_READING * wet, _FEWEST_EXAMPLES), _MOST_EXAMPLES)
+        cells = draw_cells(self.labels_mm, network, count, self._rng(0, 0))
         pairs = learn_neighbourhoods(self.labels_mm, network, self.fold_of_row)
         by_distance = Neighbourhoods.by_distance(network, pairs[-1])
 
@@ -114,12 +114,12 @@ class _Fitting:
     def _fit_net(self, fold: int, examples: list[Examples]) -> AttentionNet:
         rng, taught = self._rng(2, fold), _others(examples, fold)
         net = AttentionNet.untrained(taught[0].features(rng.integers(0, len(taught[0].labels), 2_000)), rng)
-        net.learn(_lessons(taught, rng), int(P["epochs"] * sum(len(each.labels) for each in taught) // P["B"]))
+        net.learn(_lessons(taught, rng), _EPOCHS * sum(len(each.labels) for each in taught) // _LESSON_GAPS)
         return net
 
     def _guess(self, net: AttentionNet, examples: Examples) -> Floats:
-        starts = range(0, len(examples.labels), _PREDICTED_AT_ONCE)
-        batches = (examples.features(slice(start, start + _PREDICTED_AT_ONCE)) for start in starts)
+        starts = range(0, len(examples.labels), BATCH)
+        batches = (examples.features(slice(start, start + BATCH)) for start in starts)
         return np.concatenate([forest_inputs(batch, net.predict(batch), self.network.tip_mm) for batch in batches])
 
     def _rng(self, purpose: int, fold: int) -> np.random.Generator:
@@ -128,7 +128,7 @@ class _Fitting:
     def _each(self, stage: str, work: Callable[[_Task], _Result], tasks: Iterable[_Task]) -> list[_Result]:
         tasks, results = list(tasks), []
         self.progress(stage, 0, len(tasks))
-        with ThreadPoolExecutor(int(os.environ.get("FT", 3))) as pool:
+        with ThreadPoolExecutor(FOLDS) as pool:
             for result in pool.map(work, tasks):
                 results.append(result)
                 self.progress(stage, len(results), len(tasks))
@@ -142,9 +142,9 @@ def _others(of_folds: list[_Result], fold: int) -> list[_Result]:
 def _lessons(taught: list[Examples], rng: np.random.Generator) -> Iterator[Lesson]:
     while True:
         for examples in taught:
-            which = rng.integers(0, len(examples.labels), P["B"])
+            which = rng.integers(0, len(examples.labels), _LESSON_GAPS)
             features, labels = examples.features(which), examples.labels[which]
-            weight = (labels.weight * features.scale_mm ** P["pw"]).astype(np.float32)
+            weight = (labels.weight * features.scale_mm**_HEAVY_RAIN_STRESS).astype(np.float32)
             yield Lesson(features, labels.depth_mm / features.scale_mm, weight)
 
 

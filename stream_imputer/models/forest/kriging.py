@@ -1,5 +1,7 @@
 """First guesses by kriging: over space, and over space and time in a frame that drifts with the rain."""
 
+from dataclasses import dataclass
+
 import numpy as np
 
 from stream_imputer.domain.arrays import Floats, Ints, kernel
@@ -13,11 +15,21 @@ _DRIFTING_POINTS = np.array(
     + [(slot, lag) for slot, reach in enumerate(_REACH_OF_SLOT) for lag in range(-reach, reach + 1) if slot or lag]
 )
 """Slot and lag. The first point is the gap."""
-_LAGS = np.arange(2 * REACH_STEPS + 1, dtype=np.float32)[:, None, None, None]
 _NUGGET = 0.04
-_STILL_SHARE = 0.2
+_HISTORY_SHARE = 0.65
 _BLOCK = 128
-P = dict(L=1.7, T=4.0, mix=0.2, vs=1.0)
+
+
+@dataclass(frozen=True)
+class Texture:
+    """How fast rain stops resembling itself: over `spacings` of the donors in its own frame, and over `steps`."""
+
+    spacings: float
+    steps: float
+    smooth: bool
+
+
+BROAD, CELLULAR = Texture(2.7, 5.0, smooth=False), Texture(1.5, 2.5, smooth=True)
 
 
 def spatial_weights(windows: Windows, sharpness: int) -> tuple[Floats, Floats]:
@@ -31,17 +43,16 @@ def spatial_weights(windows: Windows, sharpness: int) -> tuple[Floats, Floats]:
     return weights / weights.sum(axis=0), unexplained
 
 
-def drifting_weights(windows: Windows, velocity: Floats) -> tuple[Floats, Floats]:
+def drifting_weights(windows: Windows, velocity: Floats, texture: Texture) -> tuple[Floats, Floats]:
     """Weights (`lags x SLOTS x gaps`) for the readings within `REACH_STEPS`, the gauge's own among them, and the share
     of the variance left unexplained.
 
-    Most of the covariance drifts with the rain; the rest stays put, and is what the history shows of each pair.
+    The covariance is one that drifts with the rain, times one made of what the history shows of each pair.
     """
-    covariance = np.empty((len(_LAGS), *windows.correlation.shape), np.float32)
-    _drifting_distance(windows.place / P["L"], velocity * P["vs"] / P["L"], np.float32(1 / P["T"]), covariance)
-    np.exp(covariance, out=covariance)
-    covariance *= 1 - P["mix"]
-    covariance += np.square(windows.correlation) * (P["mix"] / (1 + _LAGS))
+    squared = np.empty((2 * REACH_STEPS + 1, *windows.correlation.shape), np.float32)
+    _square_distances(windows.place / texture.spacings, velocity / texture.spacings, 1 / texture.steps, squared)
+    covariance = 1 / (1 + squared) if texture.smooth else np.exp(-np.sqrt(squared))
+    covariance *= 1 - _HISTORY_SHARE + _HISTORY_SHARE * windows.correlation
     slot, lag = _DRIFTING_POINTS.T
     weights = np.zeros((2 * REACH_STEPS + 1, *windows.listed.shape), np.float32)
     weights[REACH_STEPS + lag, slot], unexplained = _krige(covariance, _DRIFTING_POINTS, windows.seen[NOW + lag, slot])
@@ -49,7 +60,7 @@ def drifting_weights(windows: Windows, velocity: Floats) -> tuple[Floats, Floats
 
 
 def _krige(covariance: Floats, points: Ints, usable: Floats) -> tuple[Floats, Floats]:
-    """Simple kriging of the first point. `covariance[lag, a, b]` is of slot `a` with slot `b` at `lag` steps earlier."""
+    """Simple kriging of the first point. `covariance[lag, a, b]` is of slot `a` with slot `b`, `lag` steps earlier."""
     weights, unexplained = np.zeros(usable.shape, np.float32), np.empty(usable.shape[1], np.float32)
     usable = np.array(usable, order="C")
     usable[0] = 1
@@ -58,15 +69,15 @@ def _krige(covariance: Floats, points: Ints, usable: Floats) -> tuple[Floats, Fl
 
 
 @kernel
-def _drifting_distance(place: Floats, velocity: Floats, ageing: np.float32, negated: Floats) -> None:
-    for lag in range(len(negated)):
-        steps = np.float32(lag)
+def _square_distances(place: Floats, velocity: Floats, ageing: float, squared: Floats) -> None:
+    for lag in range(len(squared)):
+        steps, aged = np.float32(lag), np.float32((lag * ageing) ** 2)
         for one in range(SLOTS):
             for other in range(SLOTS):
                 for gap in range(place.shape[2]):
                     east = place[0, one, gap] - place[0, other, gap] - steps * velocity[0, gap]
                     north = place[1, one, gap] - place[1, other, gap] - steps * velocity[1, gap]
-                    negated[lag, one, other, gap] = -np.sqrt(east * east + north * north + (steps * ageing) ** 2)
+                    squared[lag, one, other, gap] = east * east + north * north + aged
 
 
 @kernel

@@ -13,7 +13,7 @@ _VELOCITIES = np.array(
 """In donor spacings a step. Each also stands for its opposite, whose fit is the negative of its own."""
 _TAPER = np.exp(-np.abs(np.arange(STEPS) - NOW) / 20).astype(np.float32)[:, None, None]
 _LAGS = 2
-_SHARPNESS = 3.0
+_SHARPNESS = 2.0
 
 
 def find_motion(windows: Windows) -> tuple[Floats, Floats]:
@@ -22,7 +22,7 @@ def find_motion(windows: Windows) -> tuple[Floats, Floats]:
     If rain moves from one donor to another, the first's readings resemble the second's later ones more than its
     earlier ones. Each trial velocity predicts that excess for every pair; they are averaged by how well they fit.
     """
-    series = windows.depth_mm * _TAPER
+    series = (windows.depth_mm - 0.5 * windows.depth_mm.mean(axis=0)) * _TAPER
     energy = np.square(series).sum(axis=0)
     series /= np.sqrt(energy + 0.5 * energy[1:].mean(axis=0) + 0.05)
     match, norm = np.zeros((2, len(_VELOCITIES), series.shape[-1]), np.float32)

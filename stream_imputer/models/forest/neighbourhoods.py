@@ -15,6 +15,8 @@ MEMBERS = NEIGHBOURS + 1
 _PAIRS = np.tril_indices(MEMBERS, -1)
 _PRIOR_WET_STEPS = 20
 _PRIOR_GAIN_WET_STEPS = 300
+_GAIN_TRUST = 0.6
+"""A gauge's catch changes with the season and its upkeep, so even a long history foretells only part of it."""
 _BLOCK = 512
 
 
@@ -108,7 +110,7 @@ def _measure(sums: Floats, expected: Floats) -> tuple[Floats, Floats, Floats]:
     correlation /= size[:, None] * size[:, :, None]
 
     gain = ((shared_mm[:, 0] + 1e-3) / (shared_mm[:, :, 0] + 1e-3)).clip(1 / 3, 3)
-    gain **= wet_steps[:, 0] / (wet_steps[:, 0] + _PRIOR_GAIN_WET_STEPS)
+    gain **= _GAIN_TRUST * wet_steps[:, 0] / (wet_steps[:, 0] + _PRIOR_GAIN_WET_STEPS)
     return correlation, gain, (trust[:, 0] * (lagged[:, 1] - lagged[:, 0]) / norm[:, 0]).clip(-1, 1)
 
 

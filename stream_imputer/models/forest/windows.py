@@ -19,7 +19,7 @@ NO_DONORS, DRY, WET = range(3)
 
 _OWN_REACH_STEPS, _DONOR_REACH_STEPS = 3, 1
 _LANES = 16
-_BATCH = 31 * _LANES
+BATCH = 31 * _LANES
 """Fits the cache, and is no power of two, whose strides would collide in it."""
 
 
@@ -76,8 +76,8 @@ def survey(scene: Scene, near: Neighbourhoods, gaps: Gaps) -> Ints:
 
 def cut_windows(scene: Scene, near: Neighbourhoods, gaps: Gaps) -> Iterator[tuple[int, Windows]]:
     """Batches, each with its count of gaps. Repeats fill it up to whole vectors, so all gaps meet the same code."""
-    for start in range(0, len(gaps.row), _BATCH):
-        count = min(_BATCH, len(gaps.row) - start)
+    for start in range(0, len(gaps.row), BATCH):
+        count = min(BATCH, len(gaps.row) - start)
         batch = gaps[start + np.arange(count + -count % _LANES) % count]
         shapes = (STEPS, SLOTS), (STEPS, SLOTS), (SLOTS,), (SLOTS,), (SLOTS,), (2, SLOTS), (SLOTS, SLOTS)
         depth_mm, seen, listed, gain, lead, place, correlation = (
