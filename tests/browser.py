@@ -1,9 +1,10 @@
 """A real browser for tests. Use it with `from tests.browser import browser  # noqa: F401`."""
 
-import os
 import shutil
 
 import pytest
+
+from tests.kafka.conftest import skip_or_fail
 
 
 @pytest.fixture(scope="module")
@@ -13,7 +14,7 @@ def browser():
 
     executable = next(filter(None, map(shutil.which, ("chromium", "chromium-browser", "google-chrome"))), None)
     if executable is None:
-        (pytest.fail if os.environ.get("CI") else pytest.skip)("no chromium on PATH; install it to test the pages")
+        skip_or_fail("no chromium on PATH; install it to test the pages")
     with sync_playwright() as playwright:
         launched = playwright.chromium.launch(executable_path=executable)
         yield launched

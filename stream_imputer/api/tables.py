@@ -66,14 +66,20 @@ def evaluate(
     preset: str | None = None,
     **options: Any,
 ) -> pd.DataFrame:
-    """Backtest and compare methods, and return the scores. With `out`, also write that folder's `report.html`."""
+    """Backtest and compare methods, and return the scores. With `out`, also write them and the report there."""
+    from stream_imputer.adapters.files.results import check_folder, write_results
     from stream_imputer.evaluation import backtest
 
     settings, method = _split(options)
     plan = Plan(split, (against,) if isinstance(against, str) else tuple(against), preset)
+    if out is not None:
+        check_folder(Path(out))
     with open_readings(_sources(history), settings) as opened:
         checked = opened.history(_optional(stations))
-    return backtest.evaluate(checked, method, plan, lookahead=settings.lookahead, out=Path(out) if out else None)
+    scores, page = backtest.evaluate(checked, method, plan, settings.lookahead)
+    if out is not None:
+        write_results(Path(out), {"scores.csv": scores}, page)
+    return scores
 
 
 def load_model(folder: AnyPath) -> Model:

@@ -5,8 +5,7 @@ from pathlib import Path
 import click
 
 from stream_imputer.cli.method_options import method_options
-from stream_imputer.cli.options import PATH, settings_options, stations_option
-from stream_imputer.cli.results import check_folder, folder_option, write_results
+from stream_imputer.cli.options import PATH, folder_option, settings_options, stations_option
 from stream_imputer.cli.terminal import progress_bar, say
 from stream_imputer.domain.settings import Settings
 from stream_imputer.evaluation.plan import BASELINES, PRESETS, SPLITS, Plan
@@ -39,13 +38,14 @@ def command(
     options: Options,
 ) -> None:
     """Backtest and compare methods on a network's history."""
+    from stream_imputer.adapters.files.results import check_folder, write_results
     from stream_imputer.api.sources import open_readings
-    from stream_imputer.evaluation.backtest import evaluate_with_page
+    from stream_imputer.evaluation.backtest import evaluate
 
     check_folder(out)
     with progress_bar() as progress:
         with open_readings(history, settings, progress) as opened:
             checked = opened.history(stations)
-        scores, page = evaluate_with_page(checked, options, Plan(split, against, preset), settings.lookahead, progress)
+        scores, page = evaluate(checked, options, Plan(split, against, preset), settings.lookahead, progress)
     say(opened.notes)
-    write_results(out, {"scores.csv": scores}, page)
+    click.echo(write_results(out, {"scores.csv": scores}, page))

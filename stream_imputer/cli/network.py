@@ -5,8 +5,7 @@ from pathlib import Path
 import click
 
 from stream_imputer.cli.method_options import option_flag
-from stream_imputer.cli.options import PATH, settings_options, stations_option
-from stream_imputer.cli.results import check_folder, folder_option, write_results
+from stream_imputer.cli.options import PATH, folder_option, settings_options, stations_option
 from stream_imputer.cli.terminal import progress_bar, say
 from stream_imputer.domain.settings import Settings
 from stream_imputer.models.options import Options
@@ -28,6 +27,7 @@ def command(
     settings: Settings,
 ) -> None:
     """Survey a network: correlations, lags, clusters, and the gauges to visit."""
+    from stream_imputer.adapters.files.results import check_folder, write_results
     from stream_imputer.api.sources import open_readings
     from stream_imputer.evaluation.network.survey import survey
     from stream_imputer.evaluation.reports.network import network_page
@@ -39,4 +39,4 @@ def command(
             checked = opened.history(stations)
         found = survey(checked.scene, checked.network, options, progress)
     say(opened.notes)
-    write_results(out, {"pairs.csv": found.named_pairs(), "gauges.csv": found.gauges}, network_page(found))
+    click.echo(write_results(out, {"pairs.csv": found.named_pairs(), "gauges.csv": found.gauges}, network_page(found)))

@@ -39,6 +39,7 @@ _TIMING = {
 
 stations_option = click.option("--stations", type=PATH, metavar="FILE", help="The gauges: station,lat,lon[,elevation].")
 model_option = click.option("--model", type=PATH, metavar="MODEL", help="A model folder that `train` wrote.")
+folder_option = click.option("--out", required=True, type=PATH, metavar="DIR", help="The folder for tables and report.")
 format_option = click.option(
     "--format",
     metavar="FORMAT",

@@ -1,7 +1,5 @@
 """Scores methods on a history: the backtest by default, or a paper's protocol."""
 
-from pathlib import Path
-
 import pandas as pd
 
 from stream_imputer.domain.errors import InputError
@@ -18,24 +16,9 @@ from stream_imputer.models.registry import check_options
 
 
 def evaluate(
-    history: History,
-    options: Options | None = None,
-    plan: Plan | None = None,
-    *,
-    lookahead: int = WINDOW_STEPS,
-    out: Path | None = None,
-    progress: Progress = unwatched,
-) -> pd.DataFrame:
-    """The table of scores that docs/evaluation.md describes. Given a folder `out`, also writes `report.html` there."""
-    scores, page = evaluate_with_page(history, options or Options(), plan or Plan(), lookahead, progress)
-    if out is not None:
-        page.write(out)
-    return scores
-
-
-def evaluate_with_page(
-    history: History, options: Options, plan: Plan, lookahead: int, progress: Progress
+    history: History, options: Options, plan: Plan, lookahead: int = WINDOW_STEPS, progress: Progress = unwatched
 ) -> tuple[pd.DataFrame, Page]:
+    """The table of scores that docs/evaluation.md describes, and the report."""
     check_options(options)
     if plan.preset is None:
         comparison = compare(history, options, plan, lookahead, progress)

@@ -27,11 +27,12 @@ def test_a_trained_model_is_saved_and_loaded(wide, tmp_path):
     assert (loaded.content_hash, loaded.estimator.options.power) == (model.content_hash, 3)
 
 
-def test_evaluate_returns_scores(simulation):
+def test_evaluate_returns_scores_and_writes_them_with_the_report(simulation, tmp_path):
     history = pd.DataFrame(
         simulation.depth_mm, pd.to_datetime(simulation.stamp_ms, unit="ms"), simulation.stations.names
     )
-    scores = stream_imputer.evaluate(history, method="idw", against=["dry"])
+    scores = stream_imputer.evaluate(history, method="idw", against=["dry"], out=tmp_path)
+    assert {path.name for path in tmp_path.iterdir()} == {"scores.csv", "report.html"}
     r2 = scores.groupby("method").r2.median()
     assert r2["idw"] > 0.3 > r2["dry"]
 

@@ -89,12 +89,14 @@ def test_no_tested_reading_reaches_training(history, monkeypatch, split):
 
 def test_without_coordinates_kriging_is_left_out_and_the_report_says_so(simulation, tmp_path):
     unplaced = check_history(InMemory(simulation.readings()), None, Settings())
-    assert set(evaluate(unplaced, IDW, out=tmp_path)["method"]) == {"idw", "dry", "nearest"}
+    scores, page = evaluate(unplaced, IDW, Plan())
+    page.write(tmp_path)
+    assert set(scores["method"]) == {"idw", "dry", "nearest"}
     assert "Kriging is left out" in (tmp_path / "report.html").read_text()
 
 
 def test_named_gauges_alone_are_scored(history):
-    scores = evaluate(history, Options(method="idw", gauges=("G02", "G07")), AGAINST_DRY)
+    scores, _ = evaluate(history, Options(method="idw", gauges=("G02", "G07")), AGAINST_DRY)
     assert set(scores.query("by == 'gauge'")["group"]) == {"G02", "G07"}
     with pytest.raises(InputError, match="--gauge 'G99' is not in the history"):
         evaluate(history, Options(method="idw", gauges=("G99",)), AGAINST_DRY)
@@ -103,7 +105,7 @@ def test_named_gauges_alone_are_scored(history):
 def test_rain_on_one_side_of_the_split_is_refused(history):
     depth_mm = history.scene.depth_mm * (np.arange(history.scene.rows) < 1000)
     with pytest.raises(InputError, match="one side of the split"):
-        evaluate(replace(history, scene=replace(history.scene, depth_mm=depth_mm)), IDW)
+        evaluate(replace(history, scene=replace(history.scene, depth_mm=depth_mm)), IDW, Plan())
 
 
 def test_with_too_little_rain_to_train_on_interpolation_is_tested_and_the_verdict_says_so():
