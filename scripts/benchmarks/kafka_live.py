@@ -132,16 +132,16 @@ def main():
         Cluster(Connection(broker.address), "rain") as cluster,
     ):
         for client in ("confluent-kafka", "kafka-python"):
-            network = LiveNetwork(cluster, model, Path(scratch, f"small-{client}"), 200, days=2, intervals=150)
+            network = LiveNetwork(cluster, model, Path(scratch, f"small-{client}"), 200, days=2, intervals=100)
             with network.start_worker(client) as worker:
                 network.await_catch_up(worker)
-                report("live latency, 200 gauges", client, network.latencies(150))
+                report("live latency, 200 gauges", client, network.latencies(100))
 
-        # Nine days fill the ring: the horizon of seven, and the context before it.
-        network = LiveNetwork(cluster, model, Path(scratch, "large"), 10_000, days=9, intervals=22)
+        # Twelve days fill the ring: the horizon of seven, and the context before it.
+        network = LiveNetwork(cluster, model, Path(scratch, "large"), 10_000, days=12, intervals=22)
         with network.start_worker("confluent-kafka") as worker:
             network.await_catch_up(worker)
-            report("peak memory, 10,000 gauges catching up nine days", "confluent-kafka", peak_memory(worker))
+            report("peak memory, 10,000 gauges catching up twelve days", "confluent-kafka", peak_memory(worker))
             assert worker.stop() == 0, worker.log
         for client in ("confluent-kafka", "kafka-python"):
             started_at = time.monotonic()

@@ -6,6 +6,7 @@ import os
 import signal
 import sys
 import threading
+from functools import partial
 from pathlib import Path
 
 import click
@@ -68,9 +69,9 @@ def command(
     collect_garbage_seldom()
     with start_monitoring(monitoring, imputer, on_pipes) as observer:
         if on_pipes:
-            pipes = PipeTransport(
-                Decoder(settings), lambda size: os.read(sys.stdin.fileno(), size), sys.stdout.buffer, sys.stderr.buffer
-            )
+            # Under PYTHONUNBUFFERED, `sys.stdout.buffer` may write only a part of what it is given.
+            records, dead = (os.fdopen(pipe.fileno(), "wb", closefd=False) for pipe in (sys.stdout, sys.stderr))
+            pipes = PipeTransport(Decoder(settings), partial(os.read, sys.stdin.fileno()), records, dead)
             Loop(Stream(imputer), pipes, observer).run(stopping)
         else:
             route = Route(input, output, live, group, skip_lost_input)

@@ -76,7 +76,8 @@ class Chaos(ExitStack):
 
     def fail_over(self, imputer, readings, *options):
         """With three workers, kill the active one. Returns the seconds without output."""
-        before, after = in_slices(readings, 2)
+        before, rest = in_slices(readings, 2)
+        soon, *_ = in_slices(rest, 50)
         send(self._broker.address, self._topic, before)
         workers = [self.start_worker(*options) for _ in range(3)]
         wait_until(lambda: all("standing by" in worker.log or ACTIVE in worker.log for worker in workers))
@@ -86,9 +87,11 @@ class Chaos(ExitStack):
         (active,) = (worker for worker in workers if worker.log.rfind(ACTIVE) > worker.log.rfind("starting again"))
         active.kill()
         killed_at = time.monotonic()
-        send(self._broker.address, self._topic, after)
+        send(self._broker.address, self._topic, soon)
         tail.wait_for(count + 1)
-        return time.monotonic() - killed_at
+        silent_s = time.monotonic() - killed_at
+        send(self._broker.address, self._topic, rest[len(soon) :])
+        return silent_s
 
 
 def _in_bursts(readings):

@@ -15,8 +15,8 @@ def test_kills_a_broker_restart_and_a_frozen_worker_lose_and_repeat_nothing(
         tail = Tail(broker.address, chaos.output)
         tail.wait_for(len(expected), lambda: worker.log)
         assert worker.stop() == 0
+        assert "Traceback" not in worker.log
     assert compare(tail.read(), expected) == {}
-    assert "Traceback" not in worker.log
 
 
 def test_a_standby_takes_over_from_a_killed_worker(broker, client, model, model_folder, topic, patchy):

@@ -93,6 +93,8 @@ def test_a_crashed_replay_resumes_from_the_same_input_with_no_duplicates(
     assert 0 < resumed.written < len(expected)
     assert compare(Tail(broker.address, output).read(), expected) == {}
     assert [letter["value"] for letter in Tail(broker.address, f"{output}.dead").read()] == ["junk"]
+    with pytest.raises(InputError, match="other settings"):
+        Replay(cluster, Imputer(imputer.model, Settings(lookahead=0)), loaded).into_topic(output)
     with pytest.raises(InputError, match="would repeat records"):
         Replay(cluster, imputer, loaded, shard=Shard(1, 2)).into_topic(output)
 

@@ -142,6 +142,21 @@ def test_input_that_retention_removed_stops_the_daemon_until_told_to_skip(impute
     assert catch_up(imputer, connection, replace(route, skip_lost_input=True)).used == len(last)
 
 
+def test_an_input_topic_made_anew_is_read_from_its_start(imputer, connection, cluster, route, patchy):
+    stream_through_broker(imputer, [patchy[:100]], connection, route)
+    with KafkaAdminClient(bootstrap_servers=connection.brokers) as admin:
+        admin.delete_topics([route.input])
+    wait_until(lambda: not cluster.partitions(route.input))
+    assert stream_through_broker(imputer, [patchy[100:600]], connection, route).used == 500
+
+
+def test_either_client_takes_over_from_the_other(imputer, connection, route, patchy):
+    other = replace(connection, client="auto" if connection.client == "kafka-python" else "kafka-python")
+    stream_through_broker(imputer, [patchy[:300]], connection, route)
+    recorder = stream_through_broker(imputer, [patchy[300:600]], other, route)
+    assert (recorder.used, recorder.duplicate) == (300, 0)
+
+
 def test_partitions_added_while_running_are_read(imputer, connection, cluster, route, patchy, monkeypatch):
     monkeypatch.setattr(transport, "_PARTITION_CHECK_S", 0.2)
     first, second = in_slices(patchy[:600], 2)

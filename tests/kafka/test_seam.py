@@ -111,11 +111,9 @@ def test_a_blob_over_the_request_cap_is_stored_and_can_shrink_and_go(cluster, to
         store.write(writer, changes)
         writer.commit()
         restored = Store(cluster, "test", topic)
-        restored.catch_up("committed")
-        while restored.blobs() == expected:
-            restored.catch_up("written")
+        restored.catch_up("written")
         expected = {name: blob for name, blob in (expected | changes).items() if blob is not None}
-        assert restored.blobs() == expected
+        assert dict(restored) == expected
 
 
 def test_state_in_a_newer_format_is_refused(cluster, topic):
@@ -126,7 +124,7 @@ def test_state_in_a_newer_format_is_refused(cluster, topic):
     store = Store(cluster, "test", topic)
     store.catch_up("written")
     with pytest.raises(InputError, match="format version"):
-        store.blobs()
+        store["clock"]
 
 
 @pytest.mark.parametrize(

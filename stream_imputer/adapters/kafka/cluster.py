@@ -63,6 +63,10 @@ class Cluster:
     def partitions(self, topic: str) -> int:
         return self._patiently(lambda: self._admin.partitions(topic))
 
+    def identity(self, topic: str) -> str:
+        """What offsets belong to: they mean nothing in a later topic of the same name."""
+        return f"{topic} {self._patiently(lambda: self._admin.topic_id(topic))}"
+
     def config(self, topic: str) -> dict[str, str]:
         return self._patiently(lambda: self._admin.config(topic))
 

@@ -1,11 +1,13 @@
 """The seam over confluent-kafka. Calls made once per message go through `map`, which keeps them out of Python."""
 
+import struct
 from collections import deque
 from collections.abc import Iterator, Mapping, Sequence
 from contextlib import contextmanager, suppress
 from importlib import import_module
 from itertools import repeat
 from typing import Any
+from uuid import UUID
 
 import confluent_kafka as ck
 import numpy as np
@@ -99,6 +101,12 @@ class Admin(_Handle):
             if found.error and found.error.code() != KafkaError.UNKNOWN_TOPIC_OR_PART:
                 raise KafkaException(found.error)
             return len(found.partitions)
+
+    def topic_id(self, topic: str) -> UUID:
+        with self._translated():
+            answers = self._client.describe_topics(ck.TopicCollection([topic]), request_timeout=REQUEST_TIMEOUT_S)
+            found = answers[topic].result().topic_id
+        return UUID(bytes=struct.pack(">qq", found.get_most_significant_bits(), found.get_least_significant_bits()))
 
     def create(self, topic: str, partitions: int, config: Mapping[str, str]) -> None:
         wanted = admin.NewTopic(topic, partitions, config=dict(config))

@@ -11,7 +11,7 @@ from stream_imputer.adapters.kafka.connection import Connection
 from stream_imputer.adapters.kafka.election import Election
 from stream_imputer.adapters.kafka.seam import AccessError, BrokerError
 from stream_imputer.adapters.kafka.store import Store
-from stream_imputer.adapters.kafka.transport import OFFSETS, Route, TopicTransport
+from stream_imputer.adapters.kafka.transport import Route, TopicTransport
 from stream_imputer.adapters.messages.decode import Decoder
 from stream_imputer.domain.errors import InputError
 from stream_imputer.engine.imputer import Imputer
@@ -71,9 +71,10 @@ class Daemon:
             # Taking the id fences the last worker and ends its transaction. Only then is the state final.
             writer = cluster.writer(route.transactional_id)
             store.catch_up("written")
-            stream, offsets = self._restore(store)
-            step_ms = self.imputer.grid.step_ms
-            transport = TopicTransport(cluster, route, election, writer, store, offsets, self._decoder, step_ms)
+            stream = Stream.restore(self.imputer, store, live=bool(route.live))
+            transport = TopicTransport(
+                cluster, route, election, writer, store, self._decoder, self.imputer.grid.step_ms
+            )
             self.observer.timed("restore", time.monotonic() - started_at)
             log.info("active: reading %s and writing %s, with %s", route.input, route.output, cluster.client.NAME)
             self._has_served = True
@@ -88,9 +89,9 @@ class Daemon:
         store = Store(cluster, route.group_id, route.state)
         if cluster.partitions(route.state):
             store.catch_up("committed")
-            if has_records and not store.blob(HEADER_KEY):
+            if has_records and not store.get(HEADER_KEY):
                 store.catch_up("written")
-        if header := store.blob(HEADER_KEY):
+        if header := store.get(HEADER_KEY):
             check_header(header, self.imputer.grid)
         elif has_records:
             raise InputError(
@@ -118,8 +119,3 @@ class Daemon:
                 store.catch_up("committed")
                 caught_up_at = time.monotonic()
         return True
-
-    def _restore(self, store: Store) -> tuple[Stream, bytes | None]:
-        state = store.blobs()
-        offsets = state.pop(OFFSETS, None)
-        return Stream.restore(self.imputer, state, live=bool(self._live)), offsets

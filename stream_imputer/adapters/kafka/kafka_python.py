@@ -10,6 +10,7 @@ from contextlib import contextmanager, suppress
 from functools import lru_cache
 from operator import attrgetter
 from typing import Any
+from uuid import UUID
 
 import kafka
 import numpy as np
@@ -150,12 +151,18 @@ class Admin(_Handle):
     def __init__(self, connection: Connection) -> None:
         super().__init__(connection, kafka.KafkaAdminClient, {"request_timeout_ms": REQUEST_TIMEOUT_S * 1000}, {})
 
-    def partitions(self, topic: str) -> int:
+    def _describe(self, topic: str, *harmless_codes: int) -> Any:
         with self._translated():
             (found,) = self._client.describe_topics([topic])
-            if found["error_code"] not in (0, errors.UnknownTopicOrPartitionError.errno):
+            if found["error_code"] not in (0, *harmless_codes):
                 raise errors.for_code(found["error_code"])(topic)
-            return len(found["partitions"])
+            return found
+
+    def partitions(self, topic: str) -> int:
+        return len(self._describe(topic, errors.UnknownTopicOrPartitionError.errno)["partitions"])
+
+    def topic_id(self, topic: str) -> UUID:
+        return UUID(str(self._describe(topic).get("topic_id") or UUID(int=0)))
 
     def create(self, topic: str, partitions: int, config: Mapping[str, str]) -> None:
         with self._translated(), suppress(errors.TopicAlreadyExistsError):

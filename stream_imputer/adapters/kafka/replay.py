@@ -1,5 +1,6 @@
 """Backfills a range of a historical topic, into a file or, exactly once, into another topic."""
 
+import hashlib
 import logging
 import time
 from collections.abc import Callable, Iterator
@@ -33,7 +34,8 @@ log = logging.getLogger(__name__)
 class _Mark(msgspec.Struct):
     """How far a job has come. It commits together with the job's records."""
 
-    model: str
+    recipe: str
+    """A digest of the model, the station list and the settings."""
     ends: dict[int, int]
     """The input's end offsets at the first attempt: every attempt fills from the same readings."""
     rejected: dict[int, int] = {}
@@ -78,14 +80,14 @@ class Replay:
         writer = cluster.writer(f"{group}.{job}")
         store = Store(cluster, group, marks_topic)
         store.catch_up("written")
-        marks = {name: msgspec.json.decode(blob, type=_Mark) for name, blob in store.blobs().items()}
-        model, mark = self.imputer.model.content_hash, marks.pop(job, None)
-        if mark and mark.model != model:
-            raise InputError(f"this range of {output} was filled by model {mark.model}; choose a new --output")
+        marks = {name: msgspec.json.decode(blob, type=_Mark) for name, blob in store.items()}
+        recipe, mark = _recipe(self.imputer), marks.pop(job, None)
+        if mark and mark.recipe != recipe:
+            raise InputError(f"{output} was begun with another model or other settings; choose a new --output")
         if mark and mark.complete:
             return False
         history = TopicHistory(cluster, group, self.input, mark.ends if mark else None)
-        mark = mark or _Mark(model, history.ends)
+        mark = mark or _Mark(recipe, history.ends)
 
         def commit(sent: Records | list[DeadLetter]) -> None:
             writer.begin()
@@ -160,6 +162,11 @@ class Replay:
         for records in backfill(Imputer(self.imputer.model, settings), spool, first_ms, last_ms, self.progress):
             self.written += len(records)
             yield records
+
+
+def _recipe(imputer: Imputer) -> str:
+    facts = msgspec.json.encode((imputer.model.content_hash, imputer.listed, imputer.settings), order="sorted")
+    return hashlib.sha256(facts).hexdigest()
 
 
 def _refuse_overlap(output: str, range_ms: tuple[int, int], others: list[_Mark]) -> None:

@@ -5,6 +5,7 @@ from dataclasses import dataclass
 from importlib import import_module
 from importlib.util import find_spec
 from typing import Literal, Protocol, cast
+from uuid import UUID
 
 from stream_imputer.adapters.kafka.connection import Connection
 from stream_imputer.domain.arrays import Ints
@@ -48,6 +49,9 @@ class Fetched:
 class Admin(Protocol):
     def partitions(self, topic: str) -> int:
         """How many the topic has; 0 if it does not exist."""
+
+    def topic_id(self, topic: str) -> UUID:
+        """A topic that is deleted and made again gets another."""
 
     def create(self, topic: str, partitions: int, config: Mapping[str, str]) -> None:
         """With the broker's default replication. A topic that exists already is left as it is."""

@@ -4,6 +4,7 @@ A message's key is `name#part`. Its value is a format version byte, then that pa
 """
 
 import re
+from collections.abc import Iterator, Mapping
 
 import zstandard
 
@@ -18,7 +19,9 @@ PART_BYTES = 480_000
 _VERSION_BYTE = bytes([FORMAT_VERSION])
 
 
-class Store:
+class Store(Mapping[str, bytes]):
+    """Holds what `catch_up` has read, compressed; each look-up unpacks one blob."""
+
     def __init__(self, cluster: Cluster, group: str, topic: str) -> None:
         self._cluster, self._group, self._topic = cluster, group, topic
         self._position = 0
@@ -47,14 +50,14 @@ class Store:
         if not parts:
             del self._parts[name], self._part_counts[name]
 
-    def blobs(self) -> dict[str, bytes]:
-        """All that `catch_up` has read."""
-        return {name: self._join(name, parts) for name, parts in self._parts.items()}
+    def __iter__(self) -> Iterator[str]:
+        return iter(self._parts)
 
-    def blob(self, name: str) -> bytes | None:
-        return self._join(name, self._parts[name]) if name in self._parts else None
+    def __len__(self) -> int:
+        return len(self._parts)
 
-    def _join(self, name: str, parts: dict[int, bytes]) -> bytes:
+    def __getitem__(self, name: str) -> bytes:
+        parts = self._parts[name]
         if any(not value.startswith(_VERSION_BYTE) for value in parts.values()):
             raise InputError(
                 f"the state in {self._topic} is not in format version {FORMAT_VERSION}, which this release reads; "

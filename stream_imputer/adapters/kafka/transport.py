@@ -16,7 +16,7 @@ from stream_imputer.adapters.messages.encode import stray_letters
 from stream_imputer.runtime.partitions import Merge
 from stream_imputer.runtime.transport import Arrivals, Checkpoint, State
 
-OFFSETS = "kafka.offsets"
+_OFFSETS = "kafka.offsets"
 """The blob that holds the place in the input. A group's own offsets expire, so they are kept only for lag tools."""
 
 _TURN_MESSAGES = 200_000
@@ -57,14 +57,13 @@ class TopicTransport:
         election: Election,
         writer: Writer,
         store: Store,
-        stored_offsets: bytes | None,
         decoder: Decoder,
         step_ms: int,
     ) -> None:
         self._cluster, self._route, self._election = cluster, route, election
         self._writer, self._store, self._decoder = writer, store, decoder
-        self._stored = msgspec.json.decode(stored_offsets or b"{}", type=dict[str, dict[int, int]])
-        self._partitions = cluster.partitions(route.input)
+        self._stored = msgspec.json.decode(store.get(_OFFSETS, b"{}"), type=dict[str, dict[int, int]])
+        self._identity, self._partitions = cluster.identity(route.input), cluster.partitions(route.input)
         self._partitions_checked_at = time.monotonic()
         self._ends = cluster.offsets(route.input, self._partitions, "committed")
         starts = self._starting_offsets()
@@ -77,22 +76,23 @@ class TopicTransport:
         topic = self._route.input
         starts = dict(enumerate(self._cluster.offsets(topic, self._partitions, "first")))
         ends = self._cluster.offsets(topic, self._partitions, "written")
-        for number, offset in self._stored.get(topic, {}).items():
+        if self._stored and self._identity not in self._stored:
+            log.warning("%s is not the topic that was read before; starting at its earliest offset", topic)
+        for number, offset in self._stored.get(self._identity, {}).items():
             if number in starts and starts[number] <= offset <= ends[number]:
                 starts[number] = offset
                 continue
             loss = f"partition {number} of {topic} no longer holds offset {offset:,}, where reading stopped"
             if not self._route.skip_lost_input:
                 raise OffsetGoneError(
-                    f"{loss}: retention has removed unread readings, or the topic was made anew; "
+                    f"{loss}: retention has removed unread readings; "
                     "start once with --skip-lost-input to go on from the earliest that is left"
                 )
             log.warning("%s; going on from the earliest offset", loss)
         return starts
 
     def poll(self, timeout_s: float) -> Arrivals:
-        if not self._election.is_won():
-            raise BrokerError("the group has chosen another worker")
+        self._check_election()
         self._check_partitions()
         try:
             self._gather(0 if self._merge.ready else timeout_s)
@@ -126,21 +126,27 @@ class TopicTransport:
         for number, paused in self._merge.pauses().items():
             self._reader.pause(number, paused)
 
+    def _check_election(self) -> None:
+        if not self._election.is_won():
+            raise BrokerError("this worker has lost its place in the group")
+
     def _check_partitions(self) -> None:
         if time.monotonic() - self._partitions_checked_at > _PARTITION_CHECK_S:
             self._partitions_checked_at = time.monotonic()
-            if (count := self._cluster.partitions(self._route.input)) != self._partitions:
-                raise BrokerError(f"{self._route.input} now has {count} partitions")
+            topic = self._route.input
+            if self._cluster.partitions(topic) != self._partitions or self._cluster.identity(topic) != self._identity:
+                raise BrokerError(f"the partitions of {topic} have changed")
 
     def commit(self, checkpoint: Checkpoint, changes: State) -> None:
         """All of this becomes visible together, or none of it does."""
         route, writer, offsets = self._route, self._writer, self._merge.offsets
+        self._check_election()
         writer.begin()
         for topic, records in ((route.live, checkpoint.live), (route.output, checkpoint.output)):
             if topic and records:
                 topics.send_records(writer, topic, records)
         strays = stray_letters(checkpoint.strays, route.input, self._decoder.layout)
         topics.send_dead_letters(writer, route.output, checkpoint.dead + strays)
-        self._store.write(writer, {**changes, OFFSETS: msgspec.json.encode(self._stored | {route.input: offsets})})
+        self._store.write(writer, {**changes, _OFFSETS: msgspec.json.encode(self._stored | {self._identity: offsets})})
         writer.send_offsets(route.group_id, route.input, offsets)
         writer.commit()
