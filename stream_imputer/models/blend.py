@@ -1,5 +1,7 @@
 """The default method's forests, averaged with the neural nets that feed them."""
 
+from dataclasses import replace
+
 from stream_imputer.domain.arrays import Floats
 from stream_imputer.models.forest import PooledForest
 from stream_imputer.models.forest.two_step import GUESS_CHANCE, GUESS_MM, Answers, TwoStep
@@ -12,4 +14,4 @@ class Blend(PooledForest):
     def answer(forests: TwoStep, inputs: Floats) -> Answers:
         forest = forests.answer(inputs)
         chance, mean_mm = (forest.chance + inputs[:, GUESS_CHANCE]) / 2, (forest.mean_mm + inputs[:, GUESS_MM]) / 2
-        return Answers(chance, mean_mm, forest.error_mm)
+        return replace(forest, chance=chance, mean_mm=mean_mm)

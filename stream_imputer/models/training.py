@@ -20,13 +20,14 @@ from stream_imputer.models.options import Options
 from stream_imputer.models.registry import PER_GAUGE, estimator_class
 
 AUTO = "auto"
-FEWEST_WET_READINGS = 300
+FEWEST_WET_READINGS, FEWEST_WET_STEPS = 300, 60
 _POOLED = ("forest", "blend")
 
 
 def can_learn_from(history: Scene) -> bool:
     """Whether the history holds enough rain for a learned method to beat interpolation."""
-    return _shared_wet_readings(history) >= FEWEST_WET_READINGS
+    readings, steps = _count_shared_rain(history)
+    return readings >= FEWEST_WET_READINGS and steps >= FEWEST_WET_STEPS
 
 
 def fit_model(history: Scene, network: Network, options: Options, progress: Progress = unwatched) -> Model:
@@ -34,9 +35,10 @@ def fit_model(history: Scene, network: Network, options: Options, progress: Prog
     if options.method == AUTO:
         methods = (*_POOLED, "idw") if can_learn_from(history) else ("idw",)
     elif options.method in _POOLED + PER_GAUGE and not can_learn_from(history):
+        readings, steps = _count_shared_rain(history)
         raise InputError(
-            f"--method {options.method} needs {FEWEST_WET_READINGS} wet readings, taken while another gauge reports, "
-            f"and the history has {_shared_wet_readings(history)}; give a longer history, or --method idw"
+            f"--method {options.method} needs {FEWEST_WET_READINGS} wet readings in {FEWEST_WET_STEPS} steps at which "
+            f"two gauges report, and the history has {readings} in {steps}; give a longer history, or --method idw"
         )
     else:
         methods = (options.method,)
@@ -69,7 +71,8 @@ def _fit(
     return method.fit(history, every_row, network, options, progress), trials
 
 
-def _shared_wet_readings(history: Scene) -> int:
+def _count_shared_rain(history: Scene) -> tuple[int, int]:
+    """The wet readings taken while another gauge reports, and the steps that hold them."""
     depth_mm = history.trusted_mm()
-    shared = np.count_nonzero(~np.isnan(depth_mm), axis=0) > 1
-    return int(np.count_nonzero((depth_mm > 0) & shared))
+    wet = np.count_nonzero(depth_mm > 0, axis=0)[np.count_nonzero(~np.isnan(depth_mm), axis=0) > 1]
+    return int(wet.sum()), int(np.count_nonzero(wet))

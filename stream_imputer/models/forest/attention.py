@@ -17,7 +17,7 @@ from stream_imputer.models.forest.features import Features
 _DONOR_UNITS, _MIXING_UNITS = 32, 48
 _LEARNING_RATE, _WEIGHT_DECAY = 6e-3, 0.2
 _CHANCE_LOSS_SHARE = 0.3
-_FIRST_SHARES = np.log(np.array([0.25, 0.2, 0.5, 0.03, 0.03, 0.02], np.float32))
+_FIRST_SHARES = np.log(np.array([0.2, 0.2, 0.45, 0.1, 0.03, 0.03, 0.02], np.float32))
 """Before training: of the weighted mean, then of each of `Features.guesses`."""
 _FIRST_LAG_BIAS = np.array([0, -1, 0, -1], np.float32)[:, None, None]
 _MOST_LOG_SHARE = 3

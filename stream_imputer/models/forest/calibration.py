@@ -10,8 +10,12 @@ from stream_imputer.domain.arrays import Array, Floats, Ints
 from stream_imputer.models.forest.examples import Labels
 from stream_imputer.models.forest.two_step import Answers
 
-_MOST_WET_FILLS = 1.6
+_MOST_CAUTION, _HALF_CAUTION_WET_READINGS = 0.5, 8_000
+"""What is learned from a few storms is partly chance, so a short history leaves this share to plain kriging."""
+_MOST_WET_FILLS = 1.65
 """Fills above zero for each wet reading."""
+_TOTAL = 0.99
+"""Filled over measured rain. Tuned to 1 on the made gaps, it comes to about 1.01 on later days."""
 _LEAST_FILL_TIPS = 0.03
 _CALLED_WET_CHANCE = 0.38
 _MOST_COVER = 0.935
@@ -20,13 +24,15 @@ _BANDS, _FEWEST_IN_A_BAND = 32, 200
 
 @dataclass(frozen=True)
 class Calibration:
-    """`cut_mm` is the least expected depth that is not published as zero. `boost` is the share by which light rain is
-    raised, to give back what the zeros drop. `dry_chance` is the chance of rain with none in reach.
+    """`shares` weights the forests' depth, then each kriged one. `cut_mm` is the least depth not published as zero.
+    `boost` is the share by which the lightest rain is raised, to give back what the zeros drop. `dry_chance` is the
+    chance of rain with none in reach.
 
     `chances`, `lows` and `highs` are tables, `2 x bands`: a rough value from the forests, and what it came to.
     """
 
     tip_mm: Floats
+    shares: Floats
     cut_mm: Floats
     boost: Floats
     dry_chance: Floats
@@ -35,9 +41,13 @@ class Calibration:
     highs: Floats
 
     @classmethod
-    def fit(cls, answers: Answers, labels: Labels, dry: Labels, tip_mm: float) -> Self:
+    def fit(cls, answers: Answers, labels: Labels, dry: Labels, tip_mm: float, wet_readings: int) -> Self:
         """`labels` go with the answers; `dry` are those of the gaps with no rain in reach."""
         everything = Labels.joined([labels, dry])
+        caution = _MOST_CAUTION / (1 + wet_readings / _HALF_CAUTION_WET_READINGS)
+        shares = np.r_[1 - caution, caution * _kriging_shares(answers, labels, tip_mm)]
+        answers = _cautious(answers, shares)
+
         order = np.argsort(-answers.mean_mm)
         allowed = _MOST_WET_FILLS * everything.weight @ (everything.depth_mm > 0)
         last = order[np.searchsorted(np.cumsum(labels.weight[order])[:-1], allowed)]
@@ -50,7 +60,7 @@ class Calibration:
         bands, rough_mm = _bands(_rough_low_mm(answers), labels)
         lows = np.array([rough_mm, _quantiles(bands, np.full(len(bands), 0.05))])
 
-        draft = cls(np.array(tip_mm), np.array(cut_mm), np.array(0.0), np.array(dry_chance), chances, lows, lows)
+        draft = cls(*map(np.array, (tip_mm, shares, cut_mm, 0.0, dry_chance, chances, lows, lows)))
         return draft._keeping_total(answers, labels, everything)._with_highs(answers, labels)
 
     @classmethod
@@ -62,6 +72,9 @@ class Calibration:
 
     def publish(self, answers: Answers) -> Floats:
         """`4 x gaps`, in the order of the fields of `Estimates`."""
+        return self._estimates(_cautious(answers, self.shares))
+
+    def _estimates(self, answers: Answers) -> Floats:
         p_rain, rain_mm = self._fill(answers)
         low_mm = self._look_up(self.lows, _rough_low_mm(answers))
         high_mm = self._look_up(self.highs, _rough_high_mm(answers))
@@ -73,15 +86,16 @@ class Calibration:
 
     def _fill(self, answers: Answers) -> tuple[Floats, Floats]:
         p_rain, mean_mm, tip_mm = np.interp(answers.chance, *self.chances), answers.mean_mm, self.tip_mm
-        rain_mm = mean_mm * (1 + self.boost / (1 + mean_mm / (4 * tip_mm))) * (mean_mm >= self.cut_mm)
+        rain_mm = mean_mm * (1 + self.boost / (1 + 2 * mean_mm / tip_mm)) * (mean_mm >= self.cut_mm)
         # Half a tip is where a reader takes a fill for rain, so near that mark the classifier decides the side.
         called_dry_mm = np.where(rain_mm < tip_mm, np.minimum(rain_mm, 0.47 * tip_mm), rain_mm)
         return p_rain, np.where(p_rain >= _CALLED_WET_CHANCE, np.maximum(rain_mm, 0.53 * tip_mm), called_dry_mm)
 
     def _keeping_total(self, answers: Answers, labels: Labels, everything: Labels) -> Self:
-        boosts = np.linspace(-0.2, 0.5, 15)
+        boosts = np.linspace(-0.4, 1.2, 17)
         totals_mm = [labels.weight @ replace(self, boost=boost)._fill(answers)[1] for boost in boosts]
-        return replace(self, boost=np.array(np.interp(everything.weight @ everything.depth_mm, totals_mm, boosts)))
+        wanted_mm = _TOTAL * everything.weight @ everything.depth_mm
+        return replace(self, boost=np.array(np.interp(wanted_mm, totals_mm, boosts)))
 
     def _with_highs(self, answers: Answers, labels: Labels) -> Self:
         """In light rain a range starts at zero and depths come in whole tips, so up to the 95th percentile it would
@@ -91,11 +105,26 @@ class Calibration:
         lightness = 3 / np.maximum((rough_mm / self.tip_mm) ** 2, 3)
         for trim in np.linspace(0, 0.12, 13):
             trial = replace(self, highs=np.array([rough_mm, _quantiles(bands, 0.95 - trim * lightness)]))
-            rain_mm, _, low_mm, high_mm = trial.publish(answers)
+            rain_mm, _, low_mm, high_mm = trial._estimates(answers)
             inside = (low_mm - 1e-4 <= labels.depth_mm) & (labels.depth_mm <= high_mm + 1e-4)
             if labels.weight @ (inside & (rain_mm > 0)) <= _MOST_COVER * (labels.weight @ (rain_mm > 0)):
                 break
         return trial
+
+
+def _kriging_shares(answers: Answers, labels: Labels, tip_mm: float) -> Floats:
+    """The mix of the kriged depths that fits best, scaled to keep the total."""
+    from scipy.optimize import nnls
+
+    weight = np.sqrt(labels.weight / (answers.kriged_mm.mean(axis=1) + tip_mm))
+    shares = nnls(answers.kriged_mm * weight[:, None], labels.depth_mm * weight)[0]
+    return np.asarray(
+        shares * (labels.weight @ labels.depth_mm) / (labels.weight @ answers.kriged_mm @ shares + tip_mm)
+    )
+
+
+def _cautious(answers: Answers, shares: Floats) -> Answers:
+    return replace(answers, mean_mm=shares[0] * answers.mean_mm + (shares[1:] * answers.kriged_mm).sum(axis=1))
 
 
 def _rough_low_mm(answers: Answers) -> Floats:

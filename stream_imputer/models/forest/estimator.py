@@ -50,12 +50,13 @@ class PooledForest(Estimator):
         """Also gives each fold's rows, with the part of the model that was fitted without them."""
         fit = fit_by_folds(history, labelled, network, options.seed, cls.answer, progress)
 
-        def part(fold: int) -> Self:
-            others = tuple(f"net.{other}." for other in range(FOLDS) if other != fold)
-            arrays = {name: array for name, array in fit.arrays.items() if not name.startswith(others)}
-            return cls(network, options, arrays | fit.pairs_without[fold])
+        def parts() -> Iterator[tuple[Bools, Self]]:
+            for fold, pairs in enumerate(fit.pairs_without):
+                others = tuple(f"net.{other}." for other in range(FOLDS) if other != fold)
+                arrays = {name: array for name, array in fit.arrays.items() if not name.startswith(others)}
+                yield fit.fold_of_row == fold, cls(network, options, arrays | pairs)
 
-        return cls(network, options, fit.arrays), ((fit.fold_of_row == fold, part(fold)) for fold in range(FOLDS))
+        return cls(network, options, fit.arrays), parts()
 
     @staticmethod
     def answer(forests: TwoStep, inputs: Floats) -> Answers:
@@ -80,7 +81,7 @@ class PooledForest(Estimator):
     def _inputs(self, scene: Scene, gaps: Gaps) -> Floats:
         tip_mm, batches = self.network.tip_mm, []
         for count, windows in cut_windows(scene, self._near, gaps):
-            features = describe(windows, tip_mm)
+            features = describe(windows, self.network)
             guess = np.mean([net.predict(features) for net in self._nets], axis=0)
             batches.append(forest_inputs(features, guess, tip_mm)[:count])
         return np.concatenate(batches)

@@ -1,6 +1,6 @@
 """Makes gaps in the history to learn from: many in heavy rain, few in dry weather, each weighted to undo that bias."""
 
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Sequence
 from dataclasses import dataclass, fields, replace
 
 import numpy as np
@@ -14,7 +14,7 @@ from stream_imputer.models.forest.features import Features, describe
 from stream_imputer.models.forest.neighbourhoods import Neighbourhoods
 from stream_imputer.models.forest.windows import DONORS, DRY, WET, Gaps, Windows, cut_windows, survey
 
-_DONOR_PATTERNS = 5
+_DONOR_PATTERNS, _PATTERN_CELLS = 5, 4_000_000
 _UNSEEN_GAUGE_SHARE = 0.08
 _CHOKED_SHARE, _CATCH_DRIFT = 0.02, 0.1
 _LIVE_SHARE, _SHORT_LOOKAHEAD_SHARE = 0.27, 0.05
@@ -96,22 +96,24 @@ def make_examples(
     labels = Labels(history.depth_mm[gauge, row], weight, gaps.lookahead == 0)
     pattern = rng.integers(0, _DONOR_PATTERNS, len(row))
     unseen = (rng.random(len(row)) < _UNSEEN_GAUGE_SHARE) & network.stations.placed[gauge]
-    table, shapes, wet, dry, filled = np.empty((0, 0), np.float32), [], [], [], 0
-    for number, hide in enumerate(_donor_patterns(history, network, rng)):
-        scene = made_gaps.without(history, hide())
+    table, wet, dry, filled = np.empty((0, 0), np.float32), [], [], 0
+    shapes: list[tuple[int, ...]] = []
+    for number in range(_DONOR_PATTERNS):
+        scene = _hide_donors(history, network, number, rng)
         for tables, chosen in ((near, ~unseen), (near_by_distance, unseen)):
             which = np.flatnonzero(chosen & (pattern == number))
             state = survey(scene, tables, gaps[which])
             wet.append(which[state == WET])
             dry.append(which[state == DRY])
             for count, windows in cut_windows(scene, tables, gaps[wet[-1]]):
-                features = describe(_disturbed(windows, rng), network.tip_mm)
+                features = describe(_disturbed(windows, rng), network)
                 parts = [getattr(features, field.name) for field in fields(Features)]
                 columns = np.concatenate([part.reshape(-1, part.shape[-1]) for part in parts])
                 if not shapes:
                     table, shapes = np.empty((len(row), len(columns)), np.float32), [part.shape[:-1] for part in parts]
                 table[filled : filled + count] = columns.T[:count]
                 filled += count
+        del scene
     return Examples(table[:filled], shapes, labels[np.concatenate(wet)], labels[np.concatenate(dry)])
 
 
@@ -136,10 +138,14 @@ def _disturbed(windows: Windows, rng: np.random.Generator) -> Windows:
     return replace(windows, depth_mm=depth_mm, seen=seen, lead=np.where(backwards, -windows.lead, windows.lead))
 
 
-def _donor_patterns(history: Scene, network: Network, rng: np.random.Generator) -> Iterator[Callable[[], Bools]]:
-    shape = history.depth_mm.shape
-    yield lambda: made_gaps.hide_singly(shape, rng)
-    yield lambda: made_gaps.hide_runs(shape, rng)
-    yield lambda: made_gaps.hide_like(np.isnan(history.depth_mm), rng)
-    yield lambda: made_gaps.hide_together(shape, rng, network.neighbours, share=0.25)
-    yield lambda: made_gaps.hide_runs(shape, rng, share=0.5, shortest_steps=1, longest_steps=WINDOW_STEPS)
+def _hide_donors(history: Scene, network: Network, pattern: int, rng: np.random.Generator) -> Scene:
+    """The history with gaps of one of `_DONOR_PATTERNS` kinds. Over a long history, made gaps repeat."""
+    shape = len(network), min(history.rows, _PATTERN_CELLS // len(network))
+    hidden = (
+        lambda: made_gaps.hide_singly(shape, rng),
+        lambda: made_gaps.hide_runs(shape, rng),
+        lambda: made_gaps.hide_like(np.isnan(history.depth_mm), rng),
+        lambda: made_gaps.hide_together(shape, rng, network.neighbours, share=0.25),
+        lambda: made_gaps.hide_runs(shape, rng, share=0.5, shortest_steps=1, longest_steps=WINDOW_STEPS),
+    )[pattern]()
+    return made_gaps.without(history, np.tile(hidden, -(-history.rows // hidden.shape[1]))[:, : history.rows])

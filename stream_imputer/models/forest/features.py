@@ -8,12 +8,16 @@ from dataclasses import dataclass
 import numpy as np
 
 from stream_imputer.domain.arrays import Floats
+from stream_imputer.domain.network import Network
 from stream_imputer.models.forest.kriging import BROAD, CELLULAR, REACH_STEPS, drifting_weights, spatial_weights
 from stream_imputer.models.forest.motion import find_motion
 from stream_imputer.models.forest.windows import DONORS, NOW, STEPS, Windows
 
 _LAG = np.arange(STEPS, dtype=np.float32)[:, None] - NOW
 _NEAR, _WIDE = np.exp(-np.abs(_LAG) / 1.5), np.exp(-np.abs(_LAG) / 5)
+KRIGED_GUESSES = 3
+"""The first of `Features.guesses` come from kriging."""
+
 _BESIDE = slice(NOW - 1, NOW + 2)
 
 
@@ -34,19 +38,19 @@ class Features:
     guesses: Floats
 
 
-def describe(windows: Windows, tip_mm: float) -> Features:
-    return _Description(windows, tip_mm).features()
+def describe(windows: Windows, network: Network) -> Features:
+    return _Description(windows, network).features()
 
 
 class _Description:
     """What the groups of features share. Arrays are `STEPS x gaps`, or `STEPS x DONORS x gaps` for the donors."""
 
-    def __init__(self, windows: Windows, tip_mm: float) -> None:
-        self.windows = windows
+    def __init__(self, windows: Windows, network: Network) -> None:
+        self.windows, self.grid, tip_mm = windows, network.grid, network.tip_mm
         self.steady, self.steady_doubt = spatial_weights(windows, 1)
         self.showery, self.showery_doubt = spatial_weights(windows, 3)
         self.velocity, self.motion_evidence = find_motion(windows)
-        self.drifting, self.drifting_doubt = drifting_weights(windows, self.velocity, BROAD)
+        self.drifting, self.drifting_doubt = drifting_weights(windows, self.velocity, BROAD.on(self.grid))
 
         self.own_seen = windows.seen[:, 0]
         mean_mm = (windows.depth_mm[:, 1:] * self.steady).sum(axis=1)
@@ -74,13 +78,13 @@ class _Description:
             np.array(donor, np.float32),
             self.donors[_BESIDE],
             self.steady,
-            np.array([*drifted, *beside, np.ones_like(self.tip)]),
+            np.array([*drifted, self.mean[NOW], *beside, np.ones_like(self.tip)]),
         )
 
     def _drifted(self) -> list[Floats]:
         """Space-time kriging of rain in cells, and of broad rain. Kriging the root trusts a lone peak less."""
         reach = slice(NOW - REACH_STEPS, NOW + REACH_STEPS + 1)
-        cellular, _ = drifting_weights(self.windows, self.velocity, CELLULAR)
+        cellular, _ = drifting_weights(self.windows, self.velocity, CELLULAR.on(self.grid))
         depth, root, broad_root = (
             np.maximum((weights * of[reach]).sum(axis=(0, 1)), 0)
             for weights, of in ((cellular, self.depth), (cellular, self.root), (self.drifting, self.root))

@@ -4,7 +4,8 @@ Each fold has a net and a group of trees that never saw its days. Their answers 
 learn from, and what the calibration is made of. In service, the nets are averaged and the groups form one forest.
 """
 
-from collections.abc import Callable, Iterable, Iterator
+import warnings
+from collections.abc import Callable, Iterator
 from concurrent.futures import ThreadPoolExecutor
 from dataclasses import dataclass
 from itertools import product
@@ -27,10 +28,11 @@ from stream_imputer.models.forest.windows import BATCH
 
 _EXAMPLES_PER_WET_READING, _FEWEST_EXAMPLES, _MOST_EXAMPLES = 5, 9_000, 270_000
 _FEWEST_WET_EXAMPLES = 5
+_FEWEST_LEAF_ROWS, _LEAF_READINGS = 50, 12
 _LESSON_GAPS, _EPOCHS = 256, 5
 _HEAVY_RAIN_STRESS = 1.25
 """The power of the scale by which the nets' loss is weighted: 1 is the Poisson loss, and 2 is like squared error."""
-_Task, _Result = TypeVar("_Task"), TypeVar("_Result")
+_Result = TypeVar("_Result")
 Answerer = Callable[[TwoStep, Floats], Answers]
 
 
@@ -52,8 +54,9 @@ def fit_by_folds(
 ) -> Fit:
     from threadpoolctl import threadpool_limits
 
-    # The matrices are small: threads pay off across folds, and only spin inside BLAS.
-    with threadpool_limits(1, "blas"):
+    # The matrices are small: threads pay off across folds, and only spin inside BLAS. scikit-learn's threads can leave
+    # the process's warning filters changed, so they are put back.
+    with threadpool_limits(1, "blas"), warnings.catch_warnings():
         return _Fitting(history, labelled, network, seed, progress).run(answer)
 
 
@@ -63,53 +66,58 @@ class _Fitting:
         self.labels_mm = history.trusted_mm()
         self.labels_mm[:, ~labelled] = np.nan
         self.fold_of_row = np.where(labelled, deal_folds(self.labels_mm, history.grid), -1)
+        self.wet_readings = int(np.count_nonzero(self.labels_mm > 0))
+        if not self.wet_readings:
+            raise _too_little_rain()
+        self.count = min(max(_EXAMPLES_PER_WET_READING * self.wet_readings, _FEWEST_EXAMPLES), _MOST_EXAMPLES)
+        # A short history repeats its readings among the examples, and a leaf must still hold many different ones.
+        self.leaf_rows = max(_FEWEST_LEAF_ROWS, _LEAF_READINGS * self.count // self.wet_readings)
 
     def run(self, answer: Answerer) -> Fit:
-        pairs_without, examples = self._make_examples()
-        nets = self._each("weighting donors", lambda fold: self._fit_net(fold, examples), range(FOLDS))
-        inputs = self._each("guessing", lambda fold: self._guess(nets[fold], examples[fold]), range(FOLDS))
-        arrays = pairs_without.pop()
+        *pairs_without, arrays = learn_neighbourhoods(self.labels_mm, self.network, self.fold_of_row)
+        examples = self._make_examples(pairs_without)
+        nets = self._by_fold("weighting donors", lambda fold: self._fit_net(fold, examples))
+        inputs = self._by_fold("guessing", lambda fold: self._guess(nets[fold], examples[fold]))
         for fold, net in enumerate(nets):
             arrays |= net.to_arrays(f"net.{fold}")
-
-        def grow(task: tuple[bool, int]) -> tuple[TwoStep, Answers]:
-            live, fold = task
-            own = [rows[each.labels.live == live] for rows, each in zip(inputs, examples, strict=True)]
-            labels = Labels.joined([each.labels[each.labels.live == live] for each in _others(examples, fold)])
-            forests = TwoStep.fit(np.concatenate(_others(own, fold)), labels, self._rng(3 + live, fold))
-            return forests, answer(forests, own[fold])
-
-        tasks = list(product((False, True), range(FOLDS)))
-        grown = dict(zip(tasks, self._each("growing forests", grow, tasks), strict=True))
         for live in (False, True):
-            for fold in range(FOLDS):
-                arrays |= grown[live, fold][0].to_arrays(f"{stage_name(live)}.{fold}")
-            answers = Answers.joined([grown[live, fold][1] for fold in range(FOLDS)])
-            labels = Labels.joined([each.labels[each.labels.live == live] for each in examples])
-            dry = Labels.joined([each.dry[each.dry.live == live] for each in examples])
-            arrays |= Calibration.fit(answers, labels, dry, self.network.tip_mm).to_arrays(stage_name(live))
+            arrays |= self._fit_stage(live, examples, inputs, answer)
         return Fit(arrays, self.fold_of_row, pairs_without)
 
-    def _make_examples(self) -> tuple[list[dict[str, Array]], list[Examples]]:
-        """The neighbourhoods without each fold and, last, with all; and each fold's examples."""
-        history, network, wet = self.history, self.network, int(np.count_nonzero(self.labels_mm > 0))
-        if not wet:
-            raise _too_little_rain()
-        count = min(max(_EXAMPLES_PER_WET_READING * wet, _FEWEST_EXAMPLES), _MOST_EXAMPLES)
-        cells = draw_cells(self.labels_mm, network, count, self._rng(0, 0))
-        pairs = learn_neighbourhoods(self.labels_mm, network, self.fold_of_row)
-        by_distance = Neighbourhoods.by_distance(network, pairs[-1])
+    def _make_examples(self, pairs_without: list[dict[str, Array]]) -> list[Examples]:
+        history, network = self.history, self.network
+        cells = draw_cells(self.labels_mm, network, self.count, self._rng(0, 0))
+        by_distance = Neighbourhoods.by_distance(network, pairs_without[0])
 
         def make(fold: int) -> Examples:
             gauge, row, weight = (column[self.fold_of_row[cells[1]] == fold] for column in cells)
-            near = Neighbourhoods.of(network, pairs[fold])
+            near = Neighbourhoods.of(network, pairs_without[fold])
             return make_examples(history, network, (gauge, row, weight), near, by_distance, self._rng(1, fold))
 
-        examples = self._each("making gaps", make, range(FOLDS))
+        examples = self._by_fold("making gaps", make)
         for each, live in product(examples, (False, True)):
             if np.count_nonzero(each.labels.depth_mm[each.labels.live == live]) < _FEWEST_WET_EXAMPLES:
                 raise _too_little_rain()
-        return pairs, examples
+        return examples
+
+    def _fit_stage(
+        self, live: bool, examples: list[Examples], inputs: list[Floats], answer: Answerer
+    ) -> dict[str, Array]:
+        """The forests and the calibration for look-ahead 0 (live), or for any other."""
+        name, answers = stage_name(live), []
+        arrays: dict[str, Array] = {}
+        inputs = [rows[each.labels.live == live] for rows, each in zip(inputs, examples, strict=True)]
+        labels = [each.labels[each.labels.live == live] for each in examples]
+        for fold in range(FOLDS):
+            taught = np.concatenate(_others(inputs, fold)), Labels.joined(_others(labels, fold))
+            forests = TwoStep.fit(*taught, self.leaf_rows, self._rng(3 + live, fold))
+            arrays |= forests.to_arrays(f"{name}.{fold}")
+            answers.append(answer(forests, inputs[fold]))
+            self.progress("growing forests", live * FOLDS + fold + 1, 2 * FOLDS)
+        dry = Labels.joined([each.dry[each.dry.live == live] for each in examples])
+        held_out = Answers.joined(answers), Labels.joined(labels)
+        calibration = Calibration.fit(*held_out, dry, self.network.tip_mm, self.wet_readings)
+        return arrays | calibration.to_arrays(name)
 
     def _fit_net(self, fold: int, examples: list[Examples]) -> AttentionNet:
         rng, taught = self._rng(2, fold), _others(examples, fold)
@@ -125,13 +133,13 @@ class _Fitting:
     def _rng(self, purpose: int, fold: int) -> np.random.Generator:
         return np.random.default_rng([self.seed, purpose, fold])
 
-    def _each(self, stage: str, work: Callable[[_Task], _Result], tasks: Iterable[_Task]) -> list[_Result]:
-        tasks, results = list(tasks), []
-        self.progress(stage, 0, len(tasks))
+    def _by_fold(self, stage: str, work: Callable[[int], _Result]) -> list[_Result]:
+        results: list[_Result] = []
+        self.progress(stage, 0, FOLDS)
         with ThreadPoolExecutor(FOLDS) as pool:
-            for result in pool.map(work, tasks):
+            for result in pool.map(work, range(FOLDS)):
                 results.append(result)
-                self.progress(stage, len(results), len(tasks))
+                self.progress(stage, len(results), FOLDS)
         return results
 
 
@@ -150,6 +158,6 @@ def _lessons(taught: list[Examples], rng: np.random.Generator) -> Iterator[Lesso
 
 def _too_little_rain() -> InputError:
     return InputError(
-        "the history holds too little rain at gauges that report together to learn from; "
+        "the history holds too little rain that neighbouring gauges share to learn from; "
         "give a longer history, or --method idw"
     )

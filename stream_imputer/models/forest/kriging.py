@@ -1,10 +1,11 @@
 """First guesses by kriging: over space, and over space and time in a frame that drifts with the rain."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 import numpy as np
 
 from stream_imputer.domain.arrays import Floats, Ints, kernel
+from stream_imputer.domain.time import MINUTE_MS, Grid
 from stream_imputer.models.forest.windows import NOW, SLOTS, Windows
 
 REACH_STEPS = 2
@@ -22,11 +23,17 @@ _BLOCK = 128
 
 @dataclass(frozen=True)
 class Texture:
-    """How fast rain stops resembling itself: over `spacings` of the donors in its own frame, and over `steps`."""
+    """How fast rain stops resembling itself: over `spacings` of the donors in its own frame, and over `steps` of
+    ten minutes.
+    """
 
     spacings: float
     steps: float
     smooth: bool
+
+    def on(self, grid: Grid) -> "Texture":
+        """Rain stays alike over fewer steps when they are longer, though not in proportion: sums smooth it."""
+        return replace(self, steps=self.steps * (10 * MINUTE_MS / grid.step_ms) ** 0.4)
 
 
 BROAD, CELLULAR = Texture(2.7, 5.0, smooth=False), Texture(1.5, 2.5, smooth=True)

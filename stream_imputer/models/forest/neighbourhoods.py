@@ -57,7 +57,12 @@ class Neighbourhoods:
             correlation[known[:, None], first, second] = learned["pairs.correlation"][known]
         correlation[:, np.arange(MEMBERS), np.arange(MEMBERS)] = 1
         gain[known], lead[known] = learned["pairs.gain"][known], learned["pairs.lead"][known]
-        return cls(member, correlation, gain, lead, _place_km(network, member) / learned["pairs.spacing_km"])
+        place = _place_km(network, member) / learned["pairs.spacing_km"]
+        # A member without coordinates stands in the place of the one that it is most like.
+        placed = network.stations.placed[member] & (member >= 0)
+        gauge, lost = np.nonzero(~placed & (member >= 0) & placed[:, :1])
+        place[gauge, lost] = place[gauge, np.argmax(correlation[gauge, lost] * placed[gauge], axis=1)]
+        return cls(member, correlation, gain, lead, place)
 
 
 def learn_neighbourhoods(depth_mm: Floats, network: Network, fold_of_row: Ints) -> list[dict[str, Array]]:

@@ -8,25 +8,26 @@ import numpy as np
 
 from stream_imputer.domain.arrays import Array, Floats
 from stream_imputer.models.forest.examples import Labels
-from stream_imputer.models.forest.features import Features
+from stream_imputer.models.forest.features import KRIGED_GUESSES, Features
 from stream_imputer.models.trees import Forest
 
 SCALE_MM, GUESS_MM, GUESS_CHANCE, _DEPTH_UNIT_MM, _ERROR_UNIT_MM = range(5)
+_KRIGED_MM = slice(5, 5 + KRIGED_GUESSES)
 """The first columns of `forest_inputs`."""
 
 _TREES, _ERROR_TREES = 12, 6
 """For each fold."""
-_LEAF_ROWS = 50
 _CLASSIFIER_ROWS, _REGRESSOR_ROWS, _ERROR_ROWS = 20_000, 60_000, 40_000
 
 
 @dataclass(frozen=True)
 class Answers:
-    """For each gap: the chance of rain, the expected depth, and the expected size of the error."""
+    """For each gap: the chance of rain, the expected depth and size of its error, and a row of kriged depths."""
 
     chance: Floats
     mean_mm: Floats
     error_mm: Floats
+    kriged_mm: Floats
 
     @classmethod
     def joined(cls, parts: Sequence["Answers"]) -> Self:
@@ -39,7 +40,8 @@ def forest_inputs(features: Features, guess: Floats, tip_mm: float) -> Floats:
     guess_mm = depth * features.scale_mm
     depth_unit_mm = np.sqrt(np.maximum(guess_mm / (chance + 0.02), tip_mm) * features.scale_mm)
     first = [features.scale_mm, guess_mm, chance, depth_unit_mm, guess_mm + tip_mm]
-    return np.concatenate([first, [guess_mm / depth_unit_mm, depth, chance], features.gap]).T
+    kriged_mm = features.guesses[:KRIGED_GUESSES] * features.scale_mm
+    return np.concatenate([first, kriged_mm, [guess_mm / depth_unit_mm, depth, chance], features.gap]).T
 
 
 @dataclass(frozen=True)
@@ -51,11 +53,11 @@ class TwoStep:
     error: Forest
 
     @classmethod
-    def fit(cls, inputs: Floats, labels: Labels, rng: np.random.Generator) -> Self:
+    def fit(cls, inputs: Floats, labels: Labels, leaf_rows: int, rng: np.random.Generator) -> Self:
         from sklearn.ensemble import ExtraTreesRegressor, RandomForestClassifier
 
         wet = labels.depth_mm > 0
-        shared = {"min_samples_leaf": _LEAF_ROWS, "random_state": int(rng.integers(2**32))}
+        shared = {"min_samples_leaf": leaf_rows, "random_state": int(rng.integers(2**32)), "n_jobs": -1}
 
         def regress(target_mm: Floats, unit: int, rows: Array, trees: int) -> Forest:
             # Weighting by the unit makes a leaf's ratio that of its totals, so no rain is lost in it.
@@ -90,4 +92,5 @@ class TwoStep:
         inputs = np.ascontiguousarray(inputs)
         chance = self.classifier.predict(inputs)
         wet_mm = self.regressor.predict(inputs) * inputs[:, _DEPTH_UNIT_MM]
-        return Answers(chance, chance * wet_mm, self.error.predict(inputs) * inputs[:, _ERROR_UNIT_MM])
+        error_mm = self.error.predict(inputs) * inputs[:, _ERROR_UNIT_MM]
+        return Answers(chance, chance * wet_mm, error_mm, inputs[:, _KRIGED_MM])

@@ -69,6 +69,11 @@ class Windows:
 
 def survey(scene: Scene, near: Neighbourhoods, gaps: Gaps) -> Ints:
     """For each gap: `NO_DONORS`, `DRY` if no rain is in reach, or `WET`."""
+    # Kernels check no bounds.
+    if near.member.max(initial=0) >= len(scene.depth_mm) or scene.doubt_lag.shape != scene.depth_mm.shape:
+        raise ValueError("the scene does not cover the network")
+    if ((gaps.row < 0) | (gaps.row >= scene.rows) | (gaps.gauge < 0) | (gaps.gauge >= len(near.member))).any():
+        raise ValueError("a gap lies outside the scene")
     state = np.empty(len(gaps.row), np.int8)
     _survey(scene.depth_mm, scene.doubt_lag, near.member, gaps.columns, state)
     return state
@@ -146,10 +151,10 @@ def _copy_depths(
                 continue
             source, row, lookahead = members[gauges[gap], member[slot, gap]], rows[gap], lookaheads[gap]
             for lag in range(-min(WINDOW_STEPS, row), min(lookahead, scene_mm.shape[1] - 1 - row) + 1):
-                at, step = np.uint64(row + lag), np.uint64(NOW + lag)
+                at, to = np.uint64(row + lag), np.uint64(NOW + lag)
                 hidden = slot == 0 and -hidden_before[gap] <= lag <= hidden_after[gap]
                 if not hidden and scene_mm[source, at] >= 0 and lookahead < lag + doubt_lag[source, at]:
-                    depth_mm[step, slot, gap], seen[step, slot, gap] = scene_mm[source, at] * gain[slot, gap], 1
+                    depth_mm[to, slot, gap], seen[to, slot, gap] = scene_mm[source, at] * gain[slot, gap], 1
     # Outwards from NOW, a donor's unseen step takes the mean of those beside it, or else repeats the inner one.
     for side in (-1, 1):
         for distance in range(1, WINDOW_STEPS + 1):
