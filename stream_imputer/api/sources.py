@@ -16,7 +16,7 @@ from stream_imputer.domain.network import Network
 from stream_imputer.domain.progress import Progress, unwatched
 from stream_imputer.domain.readings import Readings
 from stream_imputer.domain.settings import DEFAULT_TIP_MM, Settings
-from stream_imputer.domain.time import Grid
+from stream_imputer.domain.time import EARLIEST_MS, LATEST_MS, Grid
 from stream_imputer.engine.archive import Archive
 from stream_imputer.engine.history import History, check_history
 from stream_imputer.engine.survey import settle_kinds
@@ -42,6 +42,8 @@ class Opened:
                 f"no gauge of the station list (such as {listed.names[0]!r}) is in the readings (such as "
                 f"{self.archive.names[0]!r}); ids are text and must match exactly"
             )
+        if listed is not None and (others := sorted(set(self.archive.names) - set(listed.names))):
+            self.notes.append(f"gauges that the station list lacks are not in the model: {', '.join(others[:8])}")
         return check_history(self.archive, listed, self.settings)
 
 
@@ -51,6 +53,10 @@ def open_readings(sources: Sequence[Source], settings: Settings, progress: Progr
     with Spool() as spool:
         for chunks in source.by_source():
             for readings in _with_tips_summed(chunks, settings):
+                if len(readings) and not EARLIEST_MS <= readings.stamp_ms.min() <= readings.stamp_ms.max() <= LATEST_MS:
+                    dated = (readings.stamp_ms >= EARLIEST_MS) & (readings.stamp_ms <= LATEST_MS)
+                    source.set_aside["dated before 1700 or after 2250"] += int(np.count_nonzero(~dated))
+                    readings = readings[dated]
                 spool.add(readings)
                 progress("reading", len(spool), 0)
         if not len(spool):
@@ -58,9 +64,12 @@ def open_readings(sources: Sequence[Source], settings: Settings, progress: Progr
         declared = {
             name: replace(telemetry, unit=unit)
             for name, unit in source.unit.items()
-            if (telemetry := settings.telemetry_of(name)).unit is None and not telemetry.counts_tips
+            if (telemetry := settings.telemetry_of(name)).unit is None
+            and (telemetry.kind == "tips" or not telemetry.counts_tips)
         }
         settings, notes = settle_kinds(spool, replace(settings, gauges={**settings.gauges, **declared}))
+        if absent := sorted(settings.gauges.keys() - set(spool.names)):
+            notes.append(f"the settings declare gauges that the readings do not hold: {', '.join(absent[:8])}")
         yield Opened(spool, settings, [*source.notes, *notes], source.set_aside)
 
 
@@ -92,5 +101,6 @@ def open_model(model: Path | Model | None, stations: "Source | None", settings: 
         raise InputError("give --model, or --stations to start by interpolation")
     if len(listed) > 1 and not listed.placed.any():
         raise InputError("interpolation needs coordinates; add lat and lon to the station list, or give --model")
-    grid, tip_mm = Grid(settings.step_ms or Grid().step_ms), settings.telemetry.tip_mm or DEFAULT_TIP_MM
+    step_ms, tip_mm = settings.step_ms or Grid().step_ms, settings.telemetry.tip_mm or DEFAULT_TIP_MM
+    grid = Grid(step_ms, (settings.phase_ms or 0) % step_ms)
     return Model.interpolating(Network.from_distances(listed, grid, tip_mm))

@@ -105,6 +105,8 @@ def _split(options: dict[str, Any]) -> tuple[Settings, Options]:
 
 
 def _source(table: Table) -> pd.DataFrame | Path:
+    if not isinstance(table, pd.DataFrame | str | PathLike):
+        raise InputError(f"a {type(table).__name__} is not a table; give a pandas DataFrame or a path")
     return table if isinstance(table, pd.DataFrame) else Path(table)
 
 
@@ -113,4 +115,4 @@ def _optional(table: Table | None) -> pd.DataFrame | Path | None:
 
 
 def _sources(tables: Table | list[Table]) -> list[pd.DataFrame | Path]:
-    return [_source(table) for table in (tables if isinstance(tables, list) else [tables])]
+    return [_source(table) for table in (tables if isinstance(tables, list | tuple) else [tables])]

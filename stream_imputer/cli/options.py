@@ -15,6 +15,7 @@ PATH = click.Path(path_type=Path)
 
 _READING = {
     "step": ("DURATION", "Length of an interval.  [default: the model's or the data's, else 10min]"),
+    "phase": ("HH:MM", "A time in UTC at which an interval ends.  [default: the model's or the data's, else 00:00]"),
     "kind": ("depth|rate|counter|tips", "Rain per reading, rain per hour, a running total, or tips.  [default: depth]"),
     "unit": ("mm|in|tips", "Unit of the values.  [default: mm]"),
     "tip_mm": ("MM", "Size of a tip. With it, a counter's whole numbers count tips.  [default: 0.2]"),

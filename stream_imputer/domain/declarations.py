@@ -100,6 +100,7 @@ _LAYOUT: dict[str, tuple[str, _Parser]] = {
 }
 _TIMING: dict[str, tuple[str, _Parser]] = {
     "step": ("step_ms", lambda value: Grid(_duration_ms(value)).step_ms),
+    "phase": ("phase_ms", _time_of_day_ms),
     "lookahead": ("lookahead", _lookahead),
     "grace": ("grace_ms", _duration_ms),
     "horizon": ("horizon_ms", _horizon_ms),
@@ -114,7 +115,7 @@ def declare(options: Mapping[str, Any]) -> Settings:
     25.4
     """
     options = _known(options, SETTING_NAMES, "the options")
-    telemetry = Telemetry(**_parsed(options, _TELEMETRY, "--{}"))
+    telemetry = Telemetry(kind_given="kind" in options, **_parsed(options, _TELEMETRY, "--{}"))
     tables = options.get("gauges", {})
     if not isinstance(tables, Mapping) or not all(isinstance(table, Mapping) for table in tables.values()):
         raise InputError('gauges must hold one table for each station, as in [gauges."023000"]')
@@ -128,7 +129,7 @@ def declare(options: Mapping[str, Any]) -> Settings:
 def _of_gauge(name: str, table: Mapping[str, Any], network: Telemetry) -> Telemetry:
     table = _known(table, (*_TELEMETRY, "out_of_service", "retired"), f"the settings of gauge {name!r}")
     label = f"gauge {name!r}: ".replace("{", "{{").replace("}", "}}") + "{}"
-    own = replace(network, **_parsed(table, _TELEMETRY, label))
+    own = replace(network, kind_given=network.kind_given or "kind" in table, **_parsed(table, _TELEMETRY, label))
     if own.kind != "counter" and table.keys() & {"wrap", "daily_reset"}:
         _refuse_counter_options(own, f"wrap and daily-reset of gauge {name!r}", 'kind = "counter"')
     dates: dict[str, tuple[str, _Parser]] = {

@@ -32,12 +32,19 @@ class Telemetry:
     """When a daily counter returns to zero, after midnight in `timezone`."""
     out_of_service: tuple[tuple[int, int], ...] = ()
     retired_ms: int | None = None
+    kind_given: bool = False
+    holds_depths: bool = False
+    """Set where values that should count tips have turned out to be fractions."""
+
+    @property
+    def may_be_counter(self) -> bool:
+        """Whether values that look like a counter's call the kind into doubt. A tip log's always do."""
+        return self.kind == "tips" or (self.kind != "counter" and not (self.kind_given or self.out_of_service))
 
     @property
     def counts_tips(self) -> bool:
-        if self.unit is not None:
-            return self.unit == "tips"
-        return self.kind == "tips" or (self.kind == "counter" and self.tip_mm is not None)
+        counter_of_tips = self.kind == "counter" and self.tip_mm is not None and self.unit is None
+        return not self.holds_depths and (self.unit == "tips" or self.kind == "tips" or counter_of_tips)
 
     @property
     def mm_per_unit(self) -> float:
@@ -69,6 +76,7 @@ class Settings:
     """Everything beside the model and the readings that a record depends on."""
 
     step_ms: int | None = None
+    phase_ms: int | None = None
     layout: Layout = Layout()
     telemetry: Telemetry = Telemetry()
     gauges: Mapping[str, Telemetry] = field(default_factory=dict)

@@ -15,6 +15,9 @@ MINUTE_MS = 60 * SECOND_MS
 HOUR_MS = 60 * MINUTE_MS
 DAY_MS = 24 * HOUR_MS
 
+EARLIEST_MS, LATEST_MS = -98_615 * DAY_MS, 102_268 * DAY_MS
+"""The years 1700 and 2250. No reading is dated outside them."""
+
 WINDOW_STEPS = 10
 LONGEST_SILENCE_MS = 90 * DAY_MS
 

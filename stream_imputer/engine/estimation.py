@@ -40,8 +40,11 @@ def estimate_cells(
         method[holes[~np.isnan(found[0, holes])]] = _OWN_READINGS
 
     partial = np.flatnonzero(faults == Flag.PARTIAL)
-    part_mm = np.ceil(depths.depth_mm[gauge[partial], row[partial]] * 1000 - 1e-6) / 1000
-    found[:, partial] = np.maximum(found[:, partial], [part_mm, part_mm > 0, part_mm, part_mm])
+    part_mm = np.abs(np.ceil(depths.depth_mm[gauge[partial], row[partial]] * 1000 - 1e-6)) / 1000
+    bare = np.isnan(found[0, partial]) & (part_mm > 0)
+    found[:, partial[bare]], method[partial[bare]] = np.outer([1, 0, 1, 3], part_mm[bare]), _OWN_READINGS
+    found[1, partial[part_mm > 0]] = 1
+    found[np.ix_([0, 2, 3], partial)] = np.maximum(found[np.ix_([0, 2, 3], partial)], part_mm)
 
     if shared.any():
         totals, places = totals.holding(gauge[shared], row[shared])

@@ -47,12 +47,15 @@ def find_wild_dates(archive: Archive, grid: Grid) -> Readings:
         if apart[place] and apart[place + 1] and len(island) <= 6:
             readings = Readings.join(archive.names, list(by_days(archive, island)))
             wild += [readings] if is_stray(readings, grid) or np.ptp(readings.stamp_ms) < grid.step_ms else []
-    return Readings.join(archive.names, wild if len(wild) < len(islands) else [])
+    if len(wild) == len(islands):
+        wild = [readings for readings in wild if len(readings) < max(map(len, wild))]
+    return Readings.join(archive.names, wild)
 
 
 def heard_span(readings: Readings, settings: Settings, grid: Grid) -> Span:
     """The first and last interval that these readings (in time order, at least one) fall in."""
-    first, last = grid.step_of(int(readings.stamp_ms[0])) - 1, grid.step_of(int(readings.stamp_ms[-1])) + 1
+    margin = 1 + grid.steps_in(max(each.every_ms or 0 for each in (settings.telemetry, *settings.gauges.values())))
+    first, last = grid.step_of(int(readings.stamp_ms[0])) - margin, grid.step_of(int(readings.stamp_ms[-1])) + margin
     heard = np.flatnonzero(measure(readings, settings, grid, first, last - first + 1).heard.any(axis=0))
     return first + int(heard[0]), first + int(heard[-1])
 

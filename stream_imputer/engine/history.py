@@ -14,7 +14,7 @@ from stream_imputer.domain.time import Grid
 from stream_imputer.engine.archive import Archive
 from stream_imputer.engine.extent import find_spans
 from stream_imputer.engine.imputer import PLACING_STEPS
-from stream_imputer.engine.survey import infer_grid
+from stream_imputer.engine.step import infer_grid
 from stream_imputer.models.correlation import learn_network
 from stream_imputer.quality.checks import Checks
 from stream_imputer.quality.depths import habit_steps, measure, reach_ms
@@ -31,10 +31,9 @@ class History:
 
 
 def check_history(archive: Archive, stations: Stations | None, settings: Settings) -> History:
-    """The network is the stations, if given, and every gauge in the readings."""
+    """The network is the stations, if given, or else every gauge in the readings."""
     grid = infer_grid(archive, settings)
-    heard = Stations.unplaced(sorted(archive.names))
-    stations = heard.merged(stations) if stations else heard
+    stations = stations or Stations.unplaced(sorted(archive.names))
     first_step, depth_mm = _usable_depths(archive, stations, settings, grid)
     tip_mm = settings.telemetry.tip_mm or _smallest_common_depth(depth_mm)
     # Faults lower a gauge's correlations, so the network is learned again without the readings in doubt.
@@ -58,7 +57,7 @@ def _usable_depths(archive: Archive, stations: Stations, settings: Settings, gri
     first = max(first, last - _MOST_CELLS // len(stations))
 
     index = {name: place for place, name in enumerate(stations.names)}
-    places = np.array([index[name] for name in archive.names], np.int32)
+    places = np.array([index.get(name, -1) for name in archive.names], np.int32)
     reach = grid.steps_in(max(reach_ms(settings.telemetry_of(name)) for name in stations.names))
     before, after = habit_steps(grid) + reach + PLACING_STEPS, reach + PLACING_STEPS
     depth_mm = np.empty((len(stations), last - first + 1), np.float32)
@@ -66,8 +65,14 @@ def _usable_depths(archive: Archive, stations: Stations, settings: Settings, gri
     for start in range(first, last + 1, chunk):
         stop = min(start + chunk, last + 1)
         readings = archive.between(grid.end_ms(start - before), grid.end_ms(stop + after))
-        lead = habit_steps(grid)
-        depths = measure(readings.renumbered(stations.names, places), settings, grid, start - lead, stop - start + lead)
+        readings, lead = readings.renumbered(stations.names, places), habit_steps(grid)
+        depths = measure(
+            readings[readings.gauge >= 0] if places.min() < 0 else readings,
+            settings,
+            grid,
+            start - lead,
+            stop - start + lead,
+        )
         depth_mm[:, start - first : stop - first] = depths.usable_mm(len(stations))[:, lead:]
     return first, depth_mm
 

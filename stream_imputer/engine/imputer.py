@@ -47,6 +47,8 @@ class Imputer:
                 f"--step is {format_duration(settings.step_ms or 0)} but the model's step is "
                 f"{format_duration(self.grid.step_ms)}; leave --step out, or train a model for that step"
             )
+        if settings.phase_ms is not None and (settings.phase_ms - self.grid.origin_ms) % self.grid.step_ms:
+            raise InputError("no interval of the model ends at --phase; leave it out, or train a model with it")
         self._checks = Checks(model.network)
         reach = max(map(reach_ms, (settings.telemetry, *settings.gauges.values())))
         self.reach_steps = self.grid.steps_in(reach)

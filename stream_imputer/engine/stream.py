@@ -20,7 +20,7 @@ from stream_imputer.engine.memory import Memory
 from stream_imputer.engine.revisions import Revisions
 from stream_imputer.engine.state import State
 from stream_imputer.quality.depths import without_sentinels
-from stream_imputer.quality.undeclared_counter import CounterWatch
+from stream_imputer.quality.misdeclared import Watch
 
 _RECORDS_PER_BATCH = 200_000
 _BEFORE_ALL = -(2**40)
@@ -52,9 +52,10 @@ class Stream:
         self._to_end_ms = (
             np.array([how.stamp == "start" and how.kind != "counter" for how in declared]) * self._grid.step_ms
         )
-        self._counter_watch = CounterWatch(imputer.settings, imputer.grid)
+        self._watch = Watch(imputer.settings, imputer.grid)
         self._strays: list[Readings] = []
         self._final_step: int | None = None
+        self._last_arrival_ms = 0
         if not live:
             self.state.cursors.live = None
 
@@ -84,6 +85,7 @@ class Stream:
             verdicts[accepted[~news]] = Verdict.DUPLICATE
             voting = readings[news & (readings.gauge < self.state.listed)]
             self.state.clock.hear(voting.gauge, voting.stamp_ms + self._to_end_ms[voting.gauge])
+            self._last_arrival_ms = int(voting.stamp_ms[-1]) if len(voting) else self._last_arrival_ms
         return verdicts
 
     def wait(self, elapsed_ms: int, wall_ms: int) -> None:
@@ -97,7 +99,8 @@ class Stream:
         if state.clock.now_ms is not None and state.listed > 1:
             ahead = state.ring.between(state.names, self._grid.step_of(state.clock.now_ms) + RECENT_STEPS + 1, inf)
             ahead = ahead[(ahead.gauge < state.listed) & ~self.memory.reaches_back()[ahead.gauge]]
-            if is_stray(ahead, self._grid):
+            # If nothing came after them, they are the first readings after a silence.
+            if is_stray(ahead, self._grid) and self._last_arrival_ms < ahead.stamp_ms[0]:
                 self._reject(ahead)
         last = next(state.ring.steps_heard(state.listed, -inf, inf, backwards=True), None)
         self._final_step = state.cursors.output if last is None else self._heard_around(last)[1]
@@ -189,7 +192,7 @@ class Stream:
         due = imputer.due(evidence, first, last)
         records = imputer.records(evidence, first, due, imputer.settings.lookahead, self.memory.fixed_mm(evidence))
         records = state.ledger.enter(first, due, records, imputer.model.network.tip_mm / 2)
-        self._counter_watch.look(evidence.depths.depth_mm[:, : evidence.rows(first, last).stop], state.names)
+        self._watch.look(evidence.depths, evidence.rows(first, last).stop, state.names)
         self._revisions.close_totals(evidence, first, last)
         state.cursors.output = last
         self.memory.forget(last)

@@ -24,7 +24,7 @@ def learn_network(depth_mm: Floats, stations: Stations, grid: Grid, tip_mm: floa
     with np.errstate(invalid="ignore", divide="ignore"):
         mean_mm = np.nansum(depth_mm, axis=1, dtype=np.float64) / present.sum(axis=1)
         # A gauge that catches next to nothing is a poor neighbour, however near.
-        alive = np.fmin(4 * mean_mm / np.median(np.nan_to_num(mean_mm)), 1)
+        alive = np.fmin(4 * mean_mm / np.median(np.nan_to_num(mean_mm)), 1).clip(0.1)
 
     neighbours = np.full((len(stations), NEIGHBOURS), -1, np.int32)
     correlation = np.zeros(neighbours.shape)

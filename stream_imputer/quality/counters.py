@@ -14,6 +14,7 @@ from stream_imputer.quality.world_records import world_record_mm
 
 _BAD, _RESET, _SPREAD, _PARTIAL = map(int, (Flag.BAD_COUNT, Flag.COUNTER_RESET, Flag.REDISTRIBUTED, Flag.PARTIAL))
 _SMALL_DIP_MM = 1.0
+_LONGEST_DETOUR = 4
 _MEMORY_MS = DAY_MS
 """How long the level before a dip or a reset is remembered."""
 
@@ -29,15 +30,24 @@ def daily_resets(telemetry: Telemetry, first_ms: int, last_ms: int) -> Ints:
 
 
 @kernel
-def _is_corrupt(level: float, count: float, following: float, wrap: float, dip: float) -> bool:
-    """Whether the following count carries on from the level as if this one had not been."""
-    if count < level - dip and wrap == 0:
-        return following >= level
-    resumed = following - level if wrap == 0 else (following - level) % wrap
-    detour = count - level if wrap == 0 else (count - level) % wrap
-    if wrap > 0 and wrap - detour <= dip:
+def _is_corrupt(level: float, counts: Floats, wrap: float, dip: float) -> bool:
+    """Whether the first of these counts jumps away, and a later one carries on from the level as if it had not."""
+    jump = counts[0] - level
+    if len(counts) < 2 or abs(jump) <= dip or (wrap > 0 and wrap - abs(jump) <= dip):
         return False
-    return level > 0 and resumed >= 0 and detour - resumed > dip and resumed <= detour / 4
+    if jump < 0 and wrap == 0 and counts[1] >= level:
+        return True
+    detour, slack = (abs(jump), 1 / 4) if wrap == 0 else (jump % wrap, 1 / 8)
+    for later in range(1, len(counts)):
+        # A small rise and then a reset look the same from zero, or over several counts.
+        if (later > 1 or level == 0) and abs(jump) <= 5 * dip:
+            break
+        resumed = counts[later] - level if wrap == 0 else (counts[later] - level) % wrap
+        if 0 <= resumed <= slack * detour:
+            return True
+        if abs(counts[later] - counts[0]) > slack * detour:
+            break
+    return False
 
 
 @kernel
@@ -47,7 +57,7 @@ def rises(
     """For each count: the rain it adds, the stamp since which that rain fell, and a flag where it adds none."""
     rise_mm, since_ms, flags = np.zeros(len(count)), stamp_ms.copy(), np.zeros(len(count), np.int64)
     dip = _SMALL_DIP_MM / mm_per_count
-    level = lost_level = -1.0
+    level = lost_level = drop = -1.0
     previous_ms = level_ms = lost_ms = 0
     for i in range(len(count)):
         now, stamp = count[i], stamp_ms[i]
@@ -61,26 +71,29 @@ def rises(
         if level < 0 or stamp - previous_ms > LONGEST_SILENCE_MS:
             level, level_ms, previous_ms = now, stamp, stamp
             continue
-        if i + 1 < len(count) and day_start_ms[i + 1] == day_start_ms[i]:  # noqa: SIM102
-            if _is_corrupt(level, now, count[i + 1], wrap, dip):
-                flags[i] = _BAD
-                continue
+        ahead = i + 1
+        while ahead < min(len(count), i + 1 + _LONGEST_DETOUR) and day_start_ms[ahead] == day_start_ms[i]:
+            ahead += 1
+        if _is_corrupt(level, count[i:ahead], wrap, dip):
+            flags[i] = _BAD
+            continue
 
         rise = now - level
-        if -dip <= rise < 0 and now > 0:
+        # A large part of a low level is more likely a reset than a dip.
+        if now > 0 and 0 < -rise <= min(dip, max(dip / 4, level / 10)):
             rise = 0.0
             now = level if stamp - level_ms < _MEMORY_MS else now
         elif rise < 0 and wrap > 0 and (now > 0 or rise + wrap <= wrap / 2):
             rise += wrap
         came_back = (
             stamp - lost_ms < _MEMORY_MS
-            and lost_level > 5 * dip
-            and rise > 0.75 * lost_level
-            and lost_level <= now <= 1.25 * lost_level
+            and lost_level >= 0
+            and rise > 0.75 * drop > 4 * dip
+            and 0 <= now - lost_level <= drop / 4
         )
         if rise < 0 or came_back or (rise > 0 and rise * mm_per_count > world_record_mm(stamp - previous_ms)):
             flags[i] = _RESET
-            lost_level, lost_ms = level if rise < 0 else -1.0, stamp
+            lost_level, lost_ms, drop = level if rise < 0 else -1.0, stamp, level - now
         else:
             rise_mm[i], since_ms[i] = rise * mm_per_count, previous_ms
         level_ms = stamp if now == count[i] else level_ms

@@ -45,6 +45,15 @@ def reach_ms(telemetry: Telemetry) -> int:
     return LONGEST_SILENCE_MS if telemetry.kind == "counter" else max(telemetry.dry_for_ms, telemetry.every_ms or 0)
 
 
+def as_found(telemetry: Telemetry, value: Floats) -> Telemetry:
+    """Counts are whole numbers. Where a third of the different values are not, the gauge sends depths."""
+    if telemetry.counts_tips:
+        different = np.unique(value[np.isfinite(value) & (value > 0)])
+        if 3 * np.count_nonzero(different % 1) >= max(len(different), 1):
+            return replace(telemetry, holds_depths=True)
+    return telemetry
+
+
 def without_sentinels(readings: Readings, settings: Settings) -> Readings:
     """With each gauge's codes for "not measured" turned to null."""
     codes = {code for telemetry in (settings.telemetry, *settings.gauges.values()) for code in telemetry.sentinels}
@@ -71,7 +80,7 @@ def measure(readings: Readings, settings: Settings, grid: Grid, first_step: int,
     resets: dict[Telemetry, Ints] = {}
     limit_mm = world_record_mm(grid.step_ms)
     for gauge, (start, stop) in enumerate(bounds.tolist()):
-        telemetry = settings.telemetry_of(readings.names[gauge])
+        telemetry = as_found(settings.telemetry_of(readings.names[gauge]), value[start:stop])
         own = Depths(depths.depth_mm[gauge], depths.flags[gauge], depths.heard[gauge])
         if start < stop and telemetry.kind == "counter":
             if telemetry not in resets:
@@ -126,6 +135,7 @@ def _measure_totals(stamp_ms: Ints, value: Floats, how: Telemetry, grid: Grid, o
         end_ms, depth_mm[good], end_ms - every_ms, no_faults, row[good], on_grid[good], grid.step_ms, 0,
         own.depth_mm, own.flags,
     )  # fmt: skip
+    own.heard[own.flags > 0] = True
     bad = np.flatnonzero(~good & ~np.isnan(depth_mm) & (row >= 0) & (row < len(own.flags)))
     bad = bad[own.flags[row[bad]] == 0]
     own.depth_mm[row[bad]], own.flags[row[bad]] = depth_mm[bad], Flag.IMPOSSIBLE

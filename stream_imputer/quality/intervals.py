@@ -4,7 +4,7 @@ import numpy as np
 
 from stream_imputer.domain.arrays import Bools, Floats, Ints, kernel
 from stream_imputer.domain.records import Flag
-from stream_imputer.quality.placing import JITTER_MS
+from stream_imputer.quality.placing import is_resent
 
 _PARTIAL, _IMPOSSIBLE = int(Flag.PARTIAL), int(Flag.IMPOSSIBLE)
 
@@ -24,15 +24,6 @@ def readings_due(habit: Ints, step_ms: int) -> int:
     else:
         finer = habit[_SEVERAL] >= habit[_SINGLE]
     return max(int(step_ms * habit[_SEVERAL] / habit[_SPACING_MS] + 0.2), 1) if finer else 1
-
-
-@kernel
-def is_resent(stamp_ms: Ints, i: int, step_ms: int) -> bool:
-    """Whether the next reading is this one again, stamped a moment later."""
-    if i + 1 == len(stamp_ms) or stamp_ms[i + 1] - stamp_ms[i] > min(JITTER_MS, step_ms // 20):
-        return False
-    first = i == 0 or stamp_ms[i] - stamp_ms[i - 1] > step_ms // 2
-    return bool(first and (i + 2 == len(stamp_ms) or stamp_ms[i + 2] - stamp_ms[i + 1] > step_ms // 2))
 
 
 @kernel
@@ -56,17 +47,14 @@ def add_up(
     counted = 0
     i = 0
     while i < len(row):
-        first, at = i, row[i]
-        total, lowest, readings, nulls, spacing_ms = 0.0, 0.0, 0, 0, step_ms
+        first, last, at = -1, -1, row[i]
+        total, lowest, readings, spacing_ms = 0.0, 0.0, 0, step_ms
         while i < len(row) and row[i] == at:
-            if np.isnan(value[i]):
-                nulls += 1
-            elif regular or not is_resent(stamp_ms, i, step_ms) or np.isnan(value[i + 1]):
-                total += value[i]
-                lowest = min(lowest, value[i])
-                readings += 1
-            if i > first:
-                spacing_ms = min(spacing_ms, stamp_ms[i] - stamp_ms[i - 1])
+            if not np.isnan(value[i]) and (regular or not is_resent(stamp_ms, i, step_ms) or np.isnan(value[i + 1])):
+                total, lowest, readings = total + value[i], min(lowest, value[i]), readings + 1
+                if first >= 0:
+                    spacing_ms = min(spacing_ms, stamp_ms[i] - stamp_ms[last])
+                first, last = i if first < 0 else first, i
             i += 1
         if readings == 0 or not 0 <= at < len(depth_mm):
             continue
@@ -77,19 +65,20 @@ def add_up(
                 for column in range(6):
                     habits[counted + 1, column] = habits[counted, column]
                 counted += 1
-            several = readings + nulls > 1
+            several = readings > 1
             habits[counted, _SEVERAL if several else _SINGLE] += 1
             habits[counted, _DRY_SEVERAL if several else _DRY_SINGLE] += total == 0
-            habits[counted, _ON_GRID] += on_grid[first] or on_grid[i - 1]
+            habits[counted, _ON_GRID] += on_grid[first] or on_grid[last]
             habits[counted, _SPACING_MS] += several * spacing_ms
             habit = habits[counted] - habits[max(counted - habit_rows, 0)]
             due = readings_due(habit, step_ms)
             keeps_own_phase = 2 * habit[_ON_GRID] < habit[_SINGLE] + habit[_SEVERAL]
-            whole = nulls == 0 and readings >= due and (due > 1 or on_grid[first] or on_grid[i - 1] or keeps_own_phase)
+            to_the_end = on_grid[first] or on_grid[last] or ((due > 1 or keeps_own_phase) and last == i - 1)
+            whole = readings >= due and to_the_end
 
         depth = (lowest if lowest < 0 else total) * mm_per_value
         if is_rate:
-            depth /= max(readings + nulls, due)
+            depth /= max(readings, due)
         # A plain reading leaves as it came; sums and conversions shed their floating-point dust.
         depth_mm[at] = depth if depth == value[first] else np.rint(depth * 1e6) / 1e6
         flags[at] = _IMPOSSIBLE if not 0 <= depth <= limit_mm else 0 if whole else _PARTIAL

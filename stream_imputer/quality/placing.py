@@ -36,22 +36,35 @@ def split_by_gauge(gauge: Ints, stamp_ms: Ints, value: Floats, gauges: int, zero
 
 
 @kernel
+def _is_apart(stamp_ms: Ints, first: int, last: int, step_ms: int) -> bool:
+    """Whether no other reading is within about half a step of these."""
+    before = first == 0 or stamp_ms[first] - stamp_ms[first - 1] > 0.55 * step_ms
+    return bool(before and (last + 1 == len(stamp_ms) or stamp_ms[last + 1] - stamp_ms[last] > 0.55 * step_ms))
+
+
+@kernel
+def is_resent(stamp_ms: Ints, i: int, step_ms: int) -> bool:
+    """Whether the next reading is this one again, stamped a moment later."""
+    if not 0 <= i < len(stamp_ms) - 1 or stamp_ms[i + 1] - stamp_ms[i] >= min(2 * JITTER_MS, step_ms // 10):
+        return False
+    return _is_apart(stamp_ms, i, i + 1, step_ms)
+
+
+@kernel
 def place(stamp_ms: Ints, step_ms: int, stamps_start: bool, are_events: bool, heard: Bools) -> tuple[Ints, Bools]:
     """Each reading's row, and whether its stamp is on the grid. Marks the rows in `heard`.
 
     A reading that stands alone may be a quarter of a step off the grid. An event, such as a tip, is taken at its word.
     """
     row, on_grid = np.empty(len(stamp_ms), np.int64), np.ones(len(stamp_ms), np.bool_)
-    apart_ms = 0.55 * step_ms
     edge = 0
     for i, stamp in enumerate(stamp_ms):
         edge += 1
         # The next edge is nearly always right, which saves a division.
         if edge * step_ms != stamp:
             edge = (stamp + step_ms // 2) // step_ms
-            alone = (i == 0 or stamp - stamp_ms[i - 1] > apart_ms) and (
-                i + 1 == len(stamp_ms) or stamp_ms[i + 1] - stamp > apart_ms
-            )
+            paired = is_resent(stamp_ms, i, step_ms) or is_resent(stamp_ms, i - 1, step_ms)
+            alone = paired or _is_apart(stamp_ms, i, i, step_ms)
             slack_ms = 0 if are_events else step_ms // 4 if alone else min(JITTER_MS, step_ms // 4)
             on_grid[i] = abs(stamp - edge * step_ms) <= slack_ms
         row[i] = edge + stamps_start if on_grid[i] else stamp // step_ms + 1

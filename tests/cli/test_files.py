@@ -126,7 +126,7 @@ def test_a_counter_read_as_depths_is_refused_by_name(counts):
     [
         ("--step 7", "", {}, "--step cannot be '7'"),
         ("--step 2d", "", {}, "from 1min to 1d"),
-        ("--step 5min", "", {}, "are 10min apart, but the step is 5min; if each covers 10min, give --every"),
+        ("--step 2min", "", {}, "are 10min apart, but the step is 2min; if each covers 10min, give --every"),
         ("--lookahead 11", "", {}, "from 0 to 10"),
         ("--timezone Mars/Olympus", "", {}, "not a time zone"),
         ("--tip-mm nan", "", {}, "above 0"),
@@ -170,6 +170,22 @@ def test_a_tip_log_read_as_depths_is_refused_by_name():
     pd.DataFrame({"time": times, "rain": 0.2}).to_csv("in.csv", index=False)
     refused = call("fill in.csv --out out.csv")
     assert refused.exit_code == 2 and "--kind tips" in refused.stderr
+
+
+def test_a_stated_kind_is_believed_and_one_stuck_gauge_is_only_suspect():
+    write_series("in.csv", [100.0] * 30)
+    assert call("fill in.csv --out out.csv --kind depth").exit_code == 0
+    times = pd.date_range("2026-03-01", periods=60, freq="10min")
+    pd.DataFrame({"time": times, "A": 20.0, "B": 0, "C": 0, "D": 0}).to_csv("in.csv", index=False)
+    call("fill in.csv --out out.csv")
+    assert set(result().query("station == 'A'")["flags"]) == {"stuck"}
+
+
+def test_a_station_list_is_the_network_and_other_gauges_pass_through():
+    write("in.csv", "station,time,rain_mm\nA,2026-03-01 10:00,1\nA,2026-03-01 10:10,1\nZ,2026-03-06 10:00,3\n")
+    write("stations.csv", "station,lat,lon\nA,45,9\nB,45,9.01\n")
+    assert "not in the model: Z" in call("fill in.csv --stations stations.csv --out out.csv").stdout
+    assert result().groupby("station").rain_mm.agg(list).to_dict() == {"A": [1, 1], "B": [1, 1], "Z": [3]}
 
 
 def test_hourly_rows_with_finer_ones_in_rain_give_hours_and_say_how_to_get_more():

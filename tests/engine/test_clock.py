@@ -57,6 +57,13 @@ def test_one_wild_stamp_neither_moves_the_clock_nor_passes_in_silence(stations, 
     assert len(driver.strays) + verdicts.count(Verdict.TOO_LATE) == 1
 
 
+def test_the_first_reading_after_a_silence_is_kept_at_the_end_of_input():
+    imputer, rows = interpolator("AB"), series("AB", [0] * 5) + series("A", [1.4], start=20)
+    driver = Driver(imputer)
+    driver.feed_each(rows)
+    pd.testing.assert_frame_equal(driver.drain(), filled(imputer, rows))
+
+
 @pytest.mark.parametrize("at_once", [False, True])
 def test_a_gauge_whose_clock_is_a_day_fast_is_outvoted(at_once):
     rows = [(name, step + 144 * (name == "A"), 0) for name, step, _ in series("ABCDEF", [0] * 40)]

@@ -130,6 +130,11 @@ def test_a_flood_from_one_gauge_fills_the_buffer_without_shutting_out_the_others
     assert driver.feed([("X", 200, 0), ("A", 0, 0)]).tolist() == [Verdict.BUFFER_FULL, Verdict.USED]
 
 
+def test_an_hourly_gauge_streamed_into_ten_minute_steps_is_named_in_the_log(caplog):
+    Driver(interpolator()).feed(series("A", [0.6, *[...] * 5] * 10) + series("BCDEF", [0] * 60))
+    assert "--every 1h" in caplog.text
+
+
 def test_a_counter_streamed_as_depths_is_named_once_in_the_log(caplog):
     Driver(interpolator()).feed_each(
         [(name, step, 100.0 * (name == "A")) for name, step, _ in series("ABCDEF", [0] * 30)]

@@ -3,7 +3,7 @@ import pytest
 from stream_imputer.domain.declarations import declare
 from stream_imputer.engine.archive import InMemory
 from stream_imputer.engine.history import check_history
-from tests.driving import filled, interpolator, of, readings, series
+from tests.driving import Driver, assert_same_records, filled, interpolator, of, readings, series
 
 DRY = [0] * 5
 
@@ -34,6 +34,14 @@ def test_a_short_shower_that_misses_a_gauge_is_not_doubted():
     assert set(of(checked([0] * 12, [*DRY, 8.0, 6.0, *DRY]), "A").status) == {"observed"}
 
 
+@pytest.mark.parametrize("wet_steps", range(1, 6))
+def test_a_short_series_is_checked_alike_in_a_file_and_on_a_stream(wet_steps):
+    rows = series("A", [0] * 20) + series("BCDEF", [0] * 5 + [1.0] * wet_steps + [0] * (15 - wet_steps))
+    driver = Driver(interpolator())
+    driver.feed(rows)
+    assert_same_records(driver.drain(), filled(interpolator(), rows))
+
+
 def test_a_dribbling_funnel_is_suspect_in_heavy_rain_only():
     table = of(checked([0.2] * 4 + [0.4] * 6 + [0.2] * 4, [0.2] * 4 + [4.0] * 6 + [0.2] * 4), "A")
     assert table["flags"].fillna("").tolist() == [""] * 4 + ["poor_catch"] * 6 + [""] * 4
@@ -50,7 +58,9 @@ def test_an_isolated_spike_is_suspect_kept_and_feeds_no_estimate():
     assert set(of(table, "G").rain_mm) == {0}
 
 
-@pytest.mark.parametrize(("own", "neighbours"), [([0, 18, 0], [0, 2, 0]), ([3, 40, 9], [0, 0, 0])])
+@pytest.mark.parametrize(
+    ("own", "neighbours"), [([0, 18, 0], [0, 2, 0]), ([3, 40, 9], [0, 0, 0]), ([0, 52.6, 0], [0, 2, 0])]
+)
 def test_a_cloudburst_is_observed_untouched(own, neighbours):
     table = of(checked(DRY + own + DRY, DRY + neighbours + DRY), "A")
     assert (table.rain_mm[5:8].tolist(), set(table.status)) == (own, {"observed"})

@@ -52,6 +52,22 @@ def test_a_count_that_drops_out_for_a_while_makes_no_rain_on_its_return():
     assert table.rain_mm.tolist() == [0, 0, 0, 0, 0.2]
 
 
+@pytest.mark.parametrize("counts", [[0, 0, 200, 0, 0], [115, 49, 49, 115], [115, 200, 200, 115], [115, *[49] * 9, 115]])
+def test_a_count_that_strays_and_returns_makes_no_rain(counts):
+    assert counted(series("A", counts), series("BC", [0] * len(counts)), tip_mm=0.2).rain_mm.sum() == 0
+
+
+def test_a_reset_from_a_low_level_is_not_taken_for_a_dip():
+    table = counted(series("A", [0.8, 0.2, 0.4, 0.6]), series("BC", [0.2] * 4))
+    assert (table.rain_mm.tolist(), table["flags"].tolist()) == ([0.2] * 3, ["counter_reset", "", ""])
+
+
+def test_fractions_are_depths_not_tips_on_a_stream_too():
+    driver = Driver(interpolator("A", kind="counter", tip_mm=0.2))
+    driver.feed_each(series("A", [50.0, 50.6]))
+    assert driver.drain().rain_mm[1] == 0.6
+
+
 def test_a_reset_is_estimated_and_flagged():
     table = counted(series("A", [1800.0, 0.0, 0.4]), series("BCDEF", [0, 0.6, 0.6]))
     assert table[["rain_mm", "status", "flags"]].values.tolist() == [

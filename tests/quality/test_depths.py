@@ -43,7 +43,7 @@ def test_jittered_stamps_land_on_their_intervals():
 
 
 def test_a_reading_sent_again_with_a_fresh_stamp_is_not_counted_twice():
-    table = own([("A", "10:00", 0), ("A", "10:09:59", 0.4), ("A", "10:10:01", 0.4), ("A", "10:20", 0.2)])
+    table = own([("A", "10:00", 0), ("A", "10:09:59", 0.4), ("A", "10:10:40", 0.4), ("A", "10:20", 0.2)])
     assert (table.rain_mm.tolist(), set(table.status)) == ([0, 0.4, 0.2], {"observed"})
 
 
@@ -60,6 +60,20 @@ def test_half_an_interval_is_a_gap_whose_estimate_is_at_least_the_part_measured(
     table = own([("A", "10:05", 0.2), ("A", "10:10", 0.4), *half, *series("BC", [neighbours] * 2, start=1)])
     assert table[["rain_mm", "status"]].values.tolist() == [[0.6, "observed"], [expected, "imputed"]]
     assert (table["flags"][1], table.raw_mm[1], table.low_mm[1] >= 1.0) == ("partial", 1.0, True)
+
+
+def test_half_an_interval_is_kept_even_with_no_neighbours():
+    table = own([("A", "10:05", 0.2), ("A", "10:10", 0.4), ("A", "10:15", 0.6)])
+    assert table[["rain_mm", "status"]].values.tolist() == [[0.6, "observed"], [0.6, "imputed"]]
+
+
+def test_blank_cells_between_a_slower_gauges_readings_are_not_lost_parts():
+    table = own([("A", f"10:{minute:02}", None if minute % 10 else 0.2) for minute in range(5, 35, 5)])
+    assert (table.rain_mm.tolist(), set(table.status)) == ([0.2] * 3, {"observed"})
+
+
+def test_naming_the_unit_does_not_turn_tips_into_millimetres():
+    assert own([("A", "10:03", 3)], kind="tips", unit="mm").rain_mm.tolist() == [0.6]
 
 
 def test_a_one_minute_gauge_is_summed():

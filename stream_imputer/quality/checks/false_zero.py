@@ -56,7 +56,7 @@ def _scan(
             theirs = depth_mm[other]
             for row in range(rows):
                 missed[row] |= (own[row] == 0) & (theirs[row] > 0)
-        gathered[:] = start = agreement = 0
+        gathered[:] = start = agreement = first_zero = 0
         for row in range(rows):
             if own[row] > 0:
                 gathered[:] = agreement = 0
@@ -68,7 +68,10 @@ def _scan(
                 continue
             agreement += _tally(depth_mm, others, row, 1, gathered)
             # The longer since the gauge last tipped, the likelier that something has blocked it since.
-            likelihood = max((3 * min(row + 1 - start, span) / span) ** 0.4, 0.45)
+            first_zero = max(first_zero, start, row + 1 - span)
+            while own[first_zero] != 0:
+                first_zero += 1
+            likelihood = max((3 * (row + 1 - first_zero) / span) ** 0.4, 0.45)
             watered = 0
             for microns_gathered in gathered:
                 watered += microns_gathered >= microns(gathered_mm[gauge])

@@ -20,6 +20,8 @@ def run(depth_mm: Floats, median_mm: Floats, witnesses: Witnesses, lags: Ints, f
 @kernel
 def _is_isolated(depth_mm: Floats, witnesses: Ints, gauge: int, row: int, ahead: int) -> bool:
     little_mm = _NEXT_TO_NOTHING * depth_mm[gauge, row]
+    # A millimetre nearby is a shower, and a shower can hold a cloudburst, though not an extreme one.
+    nearby_mm = min(little_mm, 1.0) if ahead else little_mm
     heard = False
     for near in range(max(row - _REACH_STEPS, 0), min(row + ahead + 1, depth_mm.shape[1])):
         if abs(near - row) == 1 and depth_mm[gauge, near] > little_mm:
@@ -27,7 +29,7 @@ def _is_isolated(depth_mm: Floats, witnesses: Ints, gauge: int, row: int, ahead:
         for witness in witnesses[gauge]:
             if witness >= 0:
                 heard |= depth_mm[witness, near] >= 0
-                if depth_mm[witness, near] > little_mm:
+                if depth_mm[witness, near] > nearby_mm:
                     return False
     return heard
 
