@@ -1,6 +1,7 @@
 """The options that say how to reach Kafka."""
 
-import tomllib
+import json
+import re
 from collections.abc import Iterator, Mapping
 from functools import wraps
 from pathlib import Path
@@ -118,8 +119,8 @@ def _parse_setting(text: str) -> tuple[str, Setting]:
     if is_secret(name):
         if _is_on_command_line("kafka_option"):
             raise InputError(f"other users can read a command line; put {name} in the [kafka] table of --config")
-    elif value.removeprefix("-").isdecimal() or value in ("true", "false"):
-        return _dotted(name), tomllib.loads(f"value = {value}")["value"]
+    elif re.fullmatch(r"0|-?[1-9][0-9]{0,17}|true|false", value):
+        return _dotted(name), json.loads(value)
     return _dotted(name), value
 
 

@@ -44,7 +44,7 @@ def command(
     same --kind, --unit and --stamp.
     """
     from stream_imputer.adapters.kafka.cluster import Cluster, check_topic_names
-    from stream_imputer.adapters.kafka.publish import as_sent, publish, unit_notes
+    from stream_imputer.adapters.kafka.publish import as_sent, publish, silence_notes
     from stream_imputer.api.sources import open_readings
 
     connection = required(connection)
@@ -58,5 +58,5 @@ def command(
         chunks = as_sent(opened.archive, settings, opened.settings, progress)
         sent = publish(cluster, topic, chunks, Layout(), speed, partitions)
     set_aside = [f"{count:,} rows were set aside: {reason}" for reason, count in opened.set_aside.items() if count]
-    say(f"Note: {note}" for note in (*opened.notes, *set_aside, *unit_notes(settings, opened.settings)))
+    say(f"Note: {note}" for note in (*opened.notes, *set_aside, *silence_notes(settings, opened.settings)))
     click.echo(f"Sent {sent:,} readings to {topic}")

@@ -154,6 +154,10 @@ class Loop:
         self._report(checkpoint)
 
     def _report(self, checkpoint: Checkpoint) -> None:
+        if checkpoint.live:
+            self._observer.published("live", checkpoint.live)
+        if checkpoint.output:
+            self._observer.published("output", checkpoint.output)
         reasons = Counter(letter.reason for letter in checkpoint.dead) + Counter({STRAY_REASON: len(checkpoint.strays)})
         # A stray was counted as used when it came. Counts cannot go down, so it is set against the next ones.
         self._used -= len(checkpoint.strays)
@@ -161,10 +165,6 @@ class Loop:
         self._used, self._duplicate = min(self._used, 0), 0
         for reason, count in reasons.items():
             self._observer.dead_lettered(reason, count)
-        if checkpoint.live:
-            self._observer.published("live", checkpoint.live)
-        if checkpoint.output:
-            self._observer.published("output", checkpoint.output)
 
     @contextmanager
     def _timed(self, stage: Stage) -> Iterator[None]:

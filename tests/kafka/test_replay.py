@@ -145,3 +145,10 @@ def test_publish_sends_a_tip_log_as_counts_with_equal_stamps_summed(broker, invo
     path.write_text("station,time,rain\n" + "".join(f"A,2026-03-01T10:0{minute}Z,0.2\n" for minute in (3, 3, 3, 7)))
     invoke("publish", path, "--topic", topic, "--kind", "tips")
     assert [message["rain_mm"] for message in Tail(broker.address, topic).read()] == [3, 1]
+
+
+def test_publish_converts_a_file_that_declares_inches_but_not_its_sentinels(broker, invoke, topic, tmp_path):
+    path = tmp_path / "inches.csv"
+    path.write_text("station,time,Rain (in)\nA,2026-03-01T10:10Z,0.01\nA,2026-03-01T10:20Z,-999\n")
+    invoke("publish", path, "--topic", topic)
+    assert [message["rain_mm"] for message in Tail(broker.address, topic).read()] == [0.254, -999]

@@ -51,8 +51,10 @@ class Cluster:
     def __enter__(self) -> Self:
         return self
 
-    def __exit__(self, *failure: object) -> None:
+    def __exit__(self, kind: object, error: BaseException | None, traceback: object) -> None:
         self._opened.close()
+        if isinstance(error, BrokerError):
+            raise type(error)(f"Kafka at {self.connection.brokers}: {error}") from None
 
     def writer(self, transactional_id: str | None = None) -> Writer:
         return self._opened.enter_context(closing(self.client.Writer(self.connection, transactional_id)))

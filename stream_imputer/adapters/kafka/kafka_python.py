@@ -1,15 +1,15 @@
 """The seam over kafka-python."""
 
+import gc
 import logging
 import ssl
 import threading
-from collections import deque
 from collections.abc import Callable, Iterator, Mapping, Sequence
 from concurrent.futures import Future
 from contextlib import contextmanager, suppress
 from functools import lru_cache
 from operator import attrgetter
-from typing import Any
+from typing import Any, cast
 from uuid import UUID
 
 import kafka
@@ -44,24 +44,27 @@ _CONSUMER = {"enable_auto_commit": False, "isolation_level": "read_committed", "
 _hash = lru_cache(MAX_LISTED_GAUGES + MAX_UNLISTED_GAUGES)(lambda key: murmur2(key) & 0x7FFFFFFF)
 
 
-class _Causes(logging.Handler):
-    """A failed bootstrap raises a bare timeout. Its cause, such as a wrong password, is only logged."""
+class _ConnectionFailures(logging.Handler):
+    """The library only logs why a connection failed, such as a wrong password; what it raises is a bare timeout."""
 
     def __init__(self) -> None:
         super().__init__(logging.WARNING)
-        self.seen: deque[Exception] = deque(maxlen=100)
+        self.cause: Exception | None = None
+        self._count = 0
 
     def emit(self, record: logging.LogRecord) -> None:
-        self.seen.extend(argument for argument in record.args or () if isinstance(argument, Exception))
+        for error in record.args or ():
+            is_cause = isinstance(error, Exception) and not isinstance(error, errors.KafkaTimeoutError)
+            if is_cause and not isinstance(self.cause, _DENIED):
+                self.cause = cast(Exception, error)
+        # It also leaves each failed socket open in a reference cycle, and a long outage would use up all descriptors.
+        self._count += 1
+        if self._count % 50 == 0:
+            gc.collect()
 
-    def clearest(self, timeout: Exception) -> Exception:
-        """A refused login often shows as no more than a closed socket, so one refusal outweighs the other causes."""
-        causes = [cause for cause in list(self.seen) if not isinstance(cause, errors.KafkaTimeoutError)]
-        return max(reversed(causes), key=lambda cause: isinstance(cause, _DENIED), default=timeout)
 
-
-_causes = _Causes()
-logging.getLogger("kafka.net.manager").addHandler(_causes)
+_failures = _ConnectionFailures()
+logging.getLogger("kafka.net.manager").addHandler(_failures)
 # The library logs every retry, and at DEBUG its settings with the password.
 logging.getLogger("kafka").propagate = False
 logging.getLogger("kafka").setLevel(logging.WARNING)
@@ -71,8 +74,10 @@ def _own_settings(connection: Connection) -> dict[str, Any]:
     settings: dict[str, Any] = {}
     for name, value in connection.settings.items():
         own = _SPELLINGS.get(name, name.replace(".", "_"))
-        if not any(own in kind.DEFAULT_CONFIG for kind in _KINDS):
+        if not (defaults := [kind.DEFAULT_CONFIG[own] for kind in _KINDS if own in kind.DEFAULT_CONFIG]):
             raise InputError(f"kafka-python has no setting {name}; check its spelling, or install stream-imputer[fast]")
+        if isinstance(defaults[0], int | float) and isinstance(value, str):
+            raise InputError(f"the Kafka setting {name} cannot be {value!r}; give a value like {defaults[0]}")
         settings[own] = str(value).upper() if own in ("security_protocol", "sasl_mechanism") else value
     if settings.get("compression_type") == "none":
         settings["compression_type"] = None
@@ -101,7 +106,7 @@ class _Handle:
             "kafka_client": open_network,
             **fixed,
         }
-        _causes.seen.clear()
+        _failures.cause = None
         with self._translated():
             try:
                 self._client = kind(**{name: value for name, value in config.items() if name in kind.DEFAULT_CONFIG})
@@ -110,7 +115,10 @@ class _Handle:
                 for network in networks:
                     network.close()
                 if isinstance(error, errors.KafkaTimeoutError):
-                    error = _causes.clearest(error)
+                    error = _failures.cause or error
+                if "sasl_mechanism" in config and "socket disconnected" in str(error):
+                    # The broker hangs up right after a refusal, and the library often misses the words before it.
+                    raise seam.AccessError("it closed the connection at the login") from None
                 if isinstance(error, errors.KafkaConfigurationError | ValueError | TypeError | ssl.SSLError):
                     raise InputError(f"bad Kafka setting: {connection.redact(error)}") from None
                 raise error from None

@@ -12,38 +12,36 @@ from stream_imputer.adapters.kafka.topics import SERIES_CONFIG
 from stream_imputer.adapters.messages.encode import reading_lines, station_keys
 from stream_imputer.domain.progress import Progress
 from stream_imputer.domain.readings import Readings
-from stream_imputer.domain.settings import DEFAULT_TIP_MM, Layout, Settings
+from stream_imputer.domain.settings import Layout, Settings
 from stream_imputer.domain.time import format_duration
 from stream_imputer.engine.archive import Archive, by_days
+from stream_imputer.quality.depths import without_sentinels
 
 _FLUSH_MESSAGES = 10_000
 """Flushing often keeps the partitions level in time, for a daemon that is reading meanwhile."""
 
 
 def as_sent(archive: Archive, declared: Settings, settled: Settings, progress: Progress) -> Iterator[Readings]:
-    """The readings, a day at a time. Streamed tips are counts, even where the log turned out to hold depths."""
-    tips_per_unit = np.ones(len(archive.names))
-    for gauge, name in enumerate(archive.names):
-        if declared.telemetry_of(name).counts_tips and (found := settled.telemetry_of(name)).kind == "tips":
-            tips_per_unit[gauge] = found.mm_per_unit / (found.tip_mm or DEFAULT_TIP_MM)
+    """The readings, a day at a time, in the declared unit: a message cannot say that its file had another."""
+    factors = np.array(
+        [settled.telemetry_of(n).mm_per_unit / declared.telemetry_of(n).mm_per_unit for n in archive.names]
+    )
     days = archive.days
     for done, readings in enumerate(by_days(archive, days)):
         progress("sending", done, len(days))
-        scale = tips_per_unit[readings.gauge]
-        yield replace(readings, value=np.where(scale == 1, readings.value, (readings.value * scale).round(6)))
+        factor = factors[readings.gauge]
+        as_it_is = (factor == 1) | np.isnan(without_sentinels(readings, settled).value)
+        yield replace(readings, value=np.where(as_it_is, readings.value, (readings.value * factor).round(6)))
 
 
-def unit_notes(declared: Settings, settled: Settings) -> Iterator[str]:
-    """What the files said of their values, which a message cannot carry."""
-    needed: dict[str, list[str]] = {}
-    for name, found in settled.gauges.items():
-        given = declared.telemetry_of(name)
-        if found.kind != "tips" and found.mm_per_unit != given.mm_per_unit:
-            needed.setdefault(f"--unit {found.unit}", []).append(name)
-        if found.dry_for_ms != given.dry_for_ms:
-            needed.setdefault(f"--dry-silence {format_duration(found.dry_for_ms)}", []).append(name)
-    for option, names in needed.items():
-        yield f"`run` and `replay` will need {option} for {', '.join(names[:5])}{'...' if names[5:] else ''}"
+def silence_notes(declared: Settings, settled: Settings) -> Iterator[str]:
+    """Messages cannot say that the time between them was dry."""
+    names = [
+        name for name, found in settled.gauges.items() if found.dry_for_ms != declared.telemetry_of(name).dry_for_ms
+    ]
+    if names:
+        silence = format_duration(settled.gauges[names[0]].dry_for_ms)
+        yield f"`run` will need --dry-silence {silence} for {', '.join(names[:5])}{'...' if names[5:] else ''}"
 
 
 def publish(

@@ -1,13 +1,11 @@
 """The time in a message: ISO 8601, or a count since 1970."""
 
 import re
-from datetime import UTC, datetime
+from datetime import datetime
 
 from stream_imputer.domain import zones
-from stream_imputer.domain.time import to_stamp
+from stream_imputer.domain.time import EARLIEST_MS, LATEST_MS, to_stamp
 
-_EARLIEST_MS = to_stamp(datetime(1700, 1, 1, tzinfo=UTC))
-_LATEST_MS = to_stamp(datetime(2250, 1, 1, tzinfo=UTC))
 _EPOCH_TEXT = re.compile(r"(\d{10}|\d{13})(\.\d+)?", re.ASCII)
 # Each unit's counts for the years 1974 to 5138 overlap no other's.
 _EPOCH_UNITS_MS = ((1e11, 1e3), (1e14, 1.0), (1e17, 1e-3), (1e20, 1e-6))
@@ -27,13 +25,13 @@ def parse_stamp(time: str | float, zone: str | None = None) -> int:
     """
     is_count = not isinstance(time, str) or ("-" not in time and _EPOCH_TEXT.fullmatch(time))
     stamp_ms = _from_count(float(time)) if is_count else _from_iso(str(time), zone)
-    if not _EARLIEST_MS <= stamp_ms <= _LATEST_MS:
+    if not EARLIEST_MS <= stamp_ms <= LATEST_MS:
         raise StampError("bad_time", "the time is not between the years 1700 and 2250")
     return stamp_ms
 
 
 def _from_count(count: float) -> int:
-    return next((round(count * unit_ms) for below, unit_ms in _EPOCH_UNITS_MS if abs(count) < below), _LATEST_MS + 1)
+    return next((round(count * unit_ms) for below, unit_ms in _EPOCH_UNITS_MS if abs(count) < below), LATEST_MS + 1)
 
 
 def _from_iso(text: str, zone: str | None) -> int:
