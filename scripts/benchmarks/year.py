@@ -27,7 +27,7 @@ def main():
     history = check_history(InMemory(made.readings()), made.stations, Settings())
     stream = Stream(Imputer(fit_model(history.scene, history.network, Options()), Settings()))
     stored, late, records = {}, Readings.empty(), 0
-    print("| days streamed | records | resident MB | state MB, uncompressed |\n|---|---|---|---|")
+    print("| days streamed | records | resident MB | state MB |\n|---|---|---|---|")
     for day in range(DAYS_AT_ONCE, 366, DAYS_AT_ONCE):
         made = simulate(GAUGES, DAYS_AT_ONCE, start_ms=int(made.stamp_ms[-1]))
         readings = made.readings()

@@ -44,7 +44,7 @@ def estimate_cells(
     bare = np.isnan(found[0, partial]) & (part_mm > 0)
     found[:, partial[bare]], method[partial[bare]] = np.outer([1, 0, 1, 3], part_mm[bare]), _OWN_READINGS
     found[1, partial[part_mm > 0]] = 1
-    found[np.ix_([0, 2, 3], partial)] = np.maximum(found[np.ix_([0, 2, 3], partial)], part_mm)
+    found[:, partial] = np.maximum(found[:, partial], np.outer([1, 0, 1, 1], part_mm))
 
     if shared.any():
         totals, places = totals.holding(gauge[shared], row[shared])

@@ -7,6 +7,7 @@ import numpy as np
 
 from stream_imputer.domain.arrays import Array, Bools, Floats, Ints
 from stream_imputer.domain.records import Flag, Records, Status
+from stream_imputer.engine.pages import Pages
 
 ENTRY = np.dtype(
     [
@@ -22,20 +23,19 @@ ENTRY = np.dtype(
 
 
 class Ledger:
-    """Pages of `page_steps x gauges` entries. `changed` collects the numbers of those written or dropped."""
+    """Pages of `page_steps x gauges` entries."""
 
     def __init__(self, page_steps: int) -> None:
         self.page_steps = page_steps
-        self.pages: dict[int, Array] = {}
-        self.changed: set[int] = set()
+        self.pages = Pages()
         self._stale_pages: set[int] = set()
 
     def read(self, first_step: int, last_step: int, gauges: int) -> Array:
         """A copy of these steps' entries."""
         entries = np.zeros((last_step - first_step + 1, gauges), ENTRY)
         for number, in_page, in_block in self._overlaps(first_step, len(entries)):
-            if (page := self.pages.get(number)) is not None:
-                _raw(entries)[in_block, : page.shape[1]] = _raw(page)[in_page]
+            page = self._page(number)
+            _raw(entries)[in_block, : page.shape[1]] = _raw(page)[in_page]
         return entries
 
     def write(self, first_step: int, entries: Array) -> None:
@@ -43,25 +43,35 @@ class Ledger:
             page = self.read(number * self.page_steps, (number + 1) * self.page_steps - 1, entries.shape[1])
             if page[in_page].tobytes() != entries[in_block].tobytes():
                 _raw(page)[in_page] = _raw(entries)[in_block]
-                self.put(number, page)
+                self._put(number, page)
 
-    def put(self, number: int, page: Array) -> None:
-        self.pages[number] = page
-        self.changed.add(number)
-        (self._stale_pages.add if page["stale"].any() else self._stale_pages.discard)(number)
+    def restore(self, number: int, frame: bytes) -> None:
+        self.pages.restore(number, frame)
+        self._note_stale(number, self._page(number))
 
     def drop(self, number: int) -> None:
-        if self.pages.pop(number, None) is not None:
-            self.changed.add(number)
-            self._stale_pages.discard(number)
+        self._put(number, np.zeros(0, ENTRY))
+
+    def _page(self, number: int) -> Array:
+        """An absent page has no columns."""
+        entries = np.frombuffer(self.pages.read(number), ENTRY)
+        return entries.reshape(self.page_steps, len(entries) // self.page_steps)
+
+    def _put(self, number: int, page: Array) -> None:
+        self.pages.write(number, _raw(page).tobytes())
+        self._note_stale(number, page)
+
+    def _note_stale(self, number: int, page: Array) -> None:
+        (self._stale_pages.add if page["stale"].any() else self._stale_pages.discard)(number)
 
     def renumber(self, new_index: Ints, gauges: int) -> None:
         """Move each gauge's column to its new place; a place of -1 drops it."""
-        for number, page in list(self.pages.items()):
+        for number in list(self.pages):
+            page = self._page(number)
             kept = np.flatnonzero(new_index[: page.shape[1]] >= 0)
             moved = np.zeros((self.page_steps, gauges), ENTRY)
             _raw(moved)[:, new_index[kept]] = _raw(page)[:, kept]
-            self.put(number, moved)
+            self._put(number, moved)
 
     def mark_stale(self, first_step: int, stale: Bools) -> None:
         """Note the cells (`steps x gauges`) that must be worked out again."""
@@ -71,11 +81,15 @@ class Ledger:
             entries["stale"] |= stale
             self.write(first_step, entries)
 
+    @property
+    def has_stale(self) -> bool:
+        return bool(self._stale_pages)
+
     def oldest_stale_step(self) -> int | None:
         if not self._stale_pages:
             return None
         number = min(self._stale_pages)
-        return number * self.page_steps + int(self.pages[number]["stale"].any(axis=1).argmax())
+        return number * self.page_steps + int(self._page(number)["stale"].any(axis=1).argmax())
 
     def enter(self, first_step: int, cells: Bools, records: Records, half_tip_mm: float) -> Records:
         """Of the records for these cells (`steps x gauges`), enter and return those that say something new."""

@@ -7,6 +7,7 @@ import numpy as np
 from stream_imputer.domain.arrays import Array, Bools, Floats, Ints, kernel
 from stream_imputer.domain.readings import Readings
 from stream_imputer.domain.time import Grid
+from stream_imputer.engine.pages import Pages
 
 # One sortable key holds a reading's identity: its stamp, then its gauge.
 _GAUGE_BITS = 15
@@ -19,15 +20,11 @@ _EMPTY: Page = (np.empty(0, np.int64), np.empty(0))
 
 
 class Ring:
-    """An interval can hold any number of readings per gauge, since tips and finer gauges need that.
-
-    `changed` collects the numbers of the pages that were written or dropped.
-    """
+    """An interval can hold any number of readings per gauge, since tips and finer gauges need that."""
 
     def __init__(self, grid: Grid, page_steps: int) -> None:
         self.grid, self.page_steps = grid, page_steps
-        self.pages: dict[int, Page] = {}
-        self.changed: set[int] = set()
+        self.pages = Pages()
         self.held = np.zeros(_GAUGE_MASK + 1, np.int64)
         """How many readings each gauge has in the ring."""
 
@@ -41,44 +38,48 @@ class Ring:
         news = np.zeros(len(keys), bool)
         for start, stop in zip(starts, [*starts[1:], len(keys)], strict=False):
             number = int(numbers[start])
-            held_keys, held_values = self.pages.get(number, _EMPTY)
+            held_keys, held_values = self._read(number)
             page = _merge(held_keys, held_values, keys[start:stop], values[start:stop], news[start:stop], self.held)
             if news[start:stop].any():
-                self.pages[number] = page
-                self.changed.add(number)
+                self.pages.write(number, pack(page))
         arrived = np.empty_like(news)
         arrived[order] = news
         return arrived
 
-    def put(self, number: int, page: Page) -> None:
-        """Replace a page; an empty one is dropped."""
-        np.subtract.at(self.held, self.pages.pop(number, _EMPTY)[0] & _GAUGE_MASK, 1)
-        np.add.at(self.held, page[0] & _GAUGE_MASK, 1)
-        if len(page[0]):
-            self.pages[number] = page
-        self.changed.add(number)
+    def restore(self, number: int, frame: bytes) -> None:
+        self.pages.restore(number, frame)
+        np.add.at(self.held, self._read(number)[0] & _GAUGE_MASK, 1)
 
     def pop(self, number: int, names: Sequence[str]) -> Readings:
-        readings = to_readings(self.pages.get(number, _EMPTY), names)
-        if len(readings):
-            self.put(number, _EMPTY)
-        return readings
+        page = self._read(number)
+        self._replace(number, page, _EMPTY)
+        return to_readings(page, names)
 
     def remove(self, readings: Readings) -> None:
         unwanted = to_page(readings)[0]
         for number in np.unique(self.grid.step_of(readings.stamp_ms) // self.page_steps).tolist():
-            keys, values = self.pages[number]
+            keys, values = page = self._read(number)
             keep = ~np.isin(keys, unwanted)
-            self.put(number, (keys[keep], values[keep]))
+            self._replace(number, page, (keys[keep], values[keep]))
 
     def renumber(self, new_index: Ints) -> None:
-        for number, page in list(self.pages.items()):
-            self.put(number, renumbered(page, new_index))
+        for number in list(self.pages):
+            keys, values = page = self._read(number)
+            keys = (keys & ~_GAUGE_MASK) | new_index[keys & _GAUGE_MASK]
+            order = np.argsort(keys, kind="stable")
+            self._replace(number, page, (keys[order], values[order]))
+
+    def _read(self, number: int) -> Page:
+        return unpack(self.pages.read(number))
+
+    def _replace(self, number: int, old: Page, new: Page) -> None:
+        np.subtract.at(self.held, old[0] & _GAUGE_MASK, 1)
+        np.add.at(self.held, new[0] & _GAUGE_MASK, 1)
+        self.pages.write(number, pack(new))
 
     def between(self, names: Sequence[str], first_step: float, last_step: float) -> Readings:
         """The readings stamped within these steps, in time order. Either bound may be infinite."""
-        keys, values = zip(_EMPTY, *self._pages(first_step, last_step), strict=True)
-        return to_readings((np.concatenate(keys), np.concatenate(values)), names)
+        return Readings.join(names, [to_readings(page, names) for page in self._pages(first_step, last_step)])
 
     def steps_heard(self, gauges: int, first_step: float, last_step: float, backwards: bool = False) -> Iterator[int]:
         """The steps, in order, that hold a reading of one of the first `gauges` gauges."""
@@ -90,9 +91,9 @@ class Ring:
         for number in sorted(self.pages, reverse=backwards):
             first, last = number * self.page_steps, (number + 1) * self.page_steps - 1
             if first_step <= first and last <= last_step:
-                yield self.pages[number]
+                yield self._read(number)
             elif first_step <= last and first <= last_step:
-                keys, values = self.pages[number]
+                keys, values = self._read(number)
                 edges = (int(max(first, first_step)) - 1, int(min(last, last_step)))
                 start, stop = np.searchsorted(keys, [self.grid.end_ms(edge) + 1 << _GAUGE_BITS for edge in edges])
                 yield keys[start:stop], values[start:stop]
@@ -107,10 +108,16 @@ def to_readings(page: Page, names: Sequence[str]) -> Readings:
     return Readings(names, keys.astype(np.int32) & _GAUGE_MASK, keys >> _GAUGE_BITS, values)
 
 
-def renumbered(page: Page, new_index: Ints) -> Page:
-    keys = (page[0] & ~_GAUGE_MASK) | new_index[page[0] & _GAUGE_MASK]
-    order = np.argsort(keys, kind="stable")
-    return keys[order], page[1][order]
+def pack(page: Page) -> bytes:
+    """Keys are kept as differences, which compress to almost nothing."""
+    return np.diff(page[0], prepend=0).tobytes() + page[1].tobytes()
+
+
+def unpack(content: bytes) -> Page:
+    count = len(content) // 16
+    return np.cumsum(np.frombuffer(content, np.int64, count)), np.frombuffer(
+        content, np.float64, count, 8 * count
+    ).copy()
 
 
 @kernel

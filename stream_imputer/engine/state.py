@@ -6,13 +6,13 @@ from typing import Self
 import msgspec
 import numpy as np
 
-from stream_imputer.domain.arrays import Array, Floats, Ints
+from stream_imputer.domain.arrays import Array, Floats
 from stream_imputer.domain.errors import InputError
 from stream_imputer.domain.readings import Readings
 from stream_imputer.domain.time import Grid, format_duration, format_stamp
 from stream_imputer.engine import ring
 from stream_imputer.engine.clock import NEVER_MS, Clock
-from stream_imputer.engine.ledger import ENTRY, Ledger
+from stream_imputer.engine.ledger import Ledger
 
 FORMAT_VERSION = 1
 HEADER_KEY = "header"
@@ -82,7 +82,6 @@ class State:
         """The last counts and signs of life that have left the ring."""
         self.spent_mm: Floats = np.zeros(len(listed))
         """For each gauge, the rain published since its anchor in steps that have left the ledger."""
-        self._stored_pages: set[str] = set()
         self._stored_roster: tuple[tuple[str, ...], int] | None = None
         self._stored_cursors = Cursors()
 
@@ -114,24 +113,18 @@ class State:
 
     def changes(self) -> dict[str, bytes | None]:
         """The entries that have changed since the last call; None deletes one."""
-        changes: dict[str, bytes | None] = {}
-        for number in self.ring.changed:
-            changes[f"ring/{number}"] = _pack(page) if (page := self.ring.pages.get(number)) else None
-        for number in self.ledger.changed:
-            entries = self.ledger.pages.get(number)
-            changes[f"ledger/{number}"] = None if entries is None else entries.tobytes()
-        self.ring.changed, self.ledger.changed = set(), set()
-        # A page that came and went between two calls was never stored.
-        changes = {key: blob for key, blob in changes.items() if blob is not None or key in self._stored_pages}
-        self._stored_pages = {key for key in self._stored_pages | changes.keys() if changes.get(key, b"") is not None}
-
+        changes = {
+            f"{kind}/{number}": frame
+            for kind, part in self._paged().items()
+            for number, frame in part.pages.changes().items()
+        }
         if (self.names, self.listed) != self._stored_roster:
             self._stored_roster = self.names, self.listed
             header = _Header(FORMAT_VERSION, self.grid, self.page_steps, list(self.names), self.listed)
             changes[HEADER_KEY] = msgspec.json.encode(header)
         if changes or self.cursors != self._stored_cursors:
             self._stored_cursors = msgspec.structs.replace(self.cursors)
-            clock, anchors = self.clock, _pack(ring.to_page(self.anchors))
+            clock, anchors = self.clock, ring.pack(ring.to_page(self.anchors))
             votes = clock.heard_ms.tobytes(), clock.lead_steps.tobytes()
             moment = _Moment(self.cursors, clock.voted_ms, clock.drift_ms, *votes, anchors, self.spent_mm.tobytes())
             changes["moment"] = msgspec.msgpack.encode(moment)
@@ -149,28 +142,17 @@ class State:
         state.clock.voted_ms, state.clock.drift_ms = moment.voted_ms, moment.drift_ms
         state.clock.heard_ms = np.frombuffer(moment.heard_ms, np.int64).copy()
         state.clock.lead_steps = np.frombuffer(moment.lead_steps, np.int64).copy()
-        state.anchors = ring.to_readings(_unpack(moment.anchors), state.names)
+        state.anchors = ring.to_readings(ring.unpack(moment.anchors), state.names)
         state.spent_mm = np.frombuffer(moment.spent_mm).copy()
         for key in stored:
             kind, _, number = key.partition("/")
-            if kind == "ring":
-                state.ring.put(int(number), _unpack(stored[key]))
-            elif kind == "ledger":
-                state.ledger.put(int(number), np.frombuffer(stored[key], ENTRY).reshape(header.page_steps, -1))
-        state.ring.changed, state.ledger.changed = set(), set()
-        state._stored_pages = {key for key in stored if key.startswith(("ring/", "ledger/"))}
+            if part := state._paged().get(kind):
+                part.restore(int(number), stored[key])
         state._stored_roster = state.names, state.listed
         state._stored_cursors = msgspec.structs.replace(state.cursors)
         if state.names[: state.listed] != tuple(listed):
             state.relist(listed)
         return state
 
-
-def _pack(page: ring.Page) -> bytes:
-    """Keys are stored as differences, which compress to almost nothing."""
-    return np.diff(page[0], prepend=0).tobytes() + page[1].tobytes()
-
-
-def _unpack(blob: bytes) -> tuple[Ints, Floats]:
-    count = len(blob) // 16
-    return np.cumsum(np.frombuffer(blob, np.int64, count)), np.frombuffer(blob, np.float64, count, 8 * count).copy()
+    def _paged(self) -> dict[str, ring.Ring | Ledger]:
+        return {"ring": self.ring, "ledger": self.ledger}

@@ -66,7 +66,7 @@ class Stream:
 
     @property
     def owes_revisions(self) -> bool:
-        return self.state.ledger.oldest_stale_step() is not None
+        return self.state.ledger.has_stale
 
     def changes(self) -> dict[str, bytes | None]:
         """The state that has changed since the last call, by key; None deletes a key."""

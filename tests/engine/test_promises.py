@@ -113,6 +113,6 @@ def test_a_ring_that_has_turned_over_gives_fills_records_in_bounded_state(model,
     for part in np.array_split(np.arange(len(given)), 30):
         driver.feed(given[part])
         driver.restart()
-        sizes.append(sum(map(len, driver.stored.values())))
-    assert max(sizes[20:]) <= 1.1 * max(sizes[:10])
+        sizes.append(len(driver.stored))
+    assert max(sizes[20:]) <= max(sizes[:10]) < 20
     assert_same_records(driver.drain(), filled(imputer, given))

@@ -74,7 +74,7 @@ def _scan(
             likelihood = max((3 * (row + 1 - first_zero) / span) ** 0.4, 0.45)
             watered = 0
             for microns_gathered in gathered:
-                watered += microns_gathered >= microns(gathered_mm[gauge])
+                watered += int(microns_gathered >= microns(gathered_mm[gauge]))
             if agreement * likelihood >= agreed_steps[gauge] * _WHOLE_STEP and watered >= min(3, len(others)):
                 for earlier in range(max(start, row - WINDOW_STEPS), row + 1):
                     if missed[earlier]:

@@ -32,7 +32,7 @@ class Witnesses:
         expected = network.decay.at(network.stations.distance_km(everyone[:, None], neighbours))
         expected = np.where(np.isnan(expected), np.median(network.correlation, axis=0), expected)
         # A neighbour that is mostly silent can vouch for little.
-        attendance = np.fmin(network.reported / max(np.median(np.nan_to_num(network.reported)), 0.01) / 0.8, 1)
+        attendance = np.fmin(network.reported / max(float(np.median(np.nan_to_num(network.reported))), 0.01) / 0.8, 1)
         merit = np.where(neighbours >= 0, (2 * network.correlation + expected) * attendance[neighbours], -1)
         best = np.argsort(-merit, axis=1, kind="stable")[:, :COUNT]
         gauges = np.take_along_axis(neighbours, best, axis=1)
