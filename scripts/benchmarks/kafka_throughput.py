@@ -78,7 +78,8 @@ class Race:
             assert (job.stop() if command == "run" else job.exit_code()) == 0, job.log
 
     def peer(self, command, output, count):
-        subprocess.run([*command, self._address, f"rain-{count}", output, str(count)], check=True)
+        done = subprocess.run([*command, self._address, f"rain-{count}", output, str(count)], capture_output=True)
+        assert done.returncode == 0, done.stderr.decode()
 
 
 def main(data):

@@ -25,18 +25,20 @@ def confluent_kafka_loop(left):
     from confluent_kafka import Consumer, Producer, TopicPartition
 
     common = {"bootstrap.servers": brokers}
-    consumer = Consumer(common | {"group.id": target, "enable.auto.commit": False, "fetch.queue.backoff.ms": 10})
+    tuning = {"queued.min.messages": 20_000, "max.partition.fetch.bytes": 2**17, "fetch.queue.backoff.ms": 5}
+    consumer = Consumer(common | tuning | {"group.id": target, "enable.auto.commit": False})
     consumer.assign([TopicPartition(source, partition, 0) for partition in range(PARTITIONS)])
-    tuning = {"compression.type": "lz4", "linger.ms": 100, "queue.buffering.max.messages": 0}
+    tuning = {"compression.type": "lz4", "linger.ms": 5, "queue.buffering.max.messages": 0}
     producer = Producer(common | tuning | {"transactional.id": target, "delivery.report.only.error": True})
     producer.init_transactions(30)
     while left:
         producer.begin_transaction()
         goal = max(left - PER_TRANSACTION, 0)
         while left > goal:
-            messages = consumer.consume(min(left, 20_000), 0.1)
+            messages = consumer.consume(min(left, 5_000), 0.1)
             for message in messages:
                 producer.produce(target, encode(decode(message.value())), message.key())
+            producer.poll(0)
             left -= len(messages)
         positions = consumer.position(consumer.assignment())
         producer.send_offsets_to_transaction(positions, consumer.consumer_group_metadata(), 30)
@@ -57,7 +59,7 @@ def kafka_python_loop(left):
         producer.begin_transaction()
         goal = max(left - PER_TRANSACTION, 0)
         while left > goal:
-            for messages in consumer.poll(100, 20_000).values():
+            for messages in consumer.poll(100, 5_000).values():
                 for message in messages:
                     producer.send(target, encode(decode(message.value)), message.key)
                 left -= len(messages)

@@ -12,7 +12,7 @@ from stream_imputer.adapters.kafka.seam import AccessError, BrokerError, Edge, F
 from stream_imputer.domain.errors import InputError
 
 PATIENCE_S = 15
-FETCH_MESSAGES = 20_000
+FETCH_MESSAGES = 5_000
 
 _NEW_TOPIC_WAIT_S = 5
 _STALL_S = 90

@@ -135,8 +135,8 @@ class Admin(_Handle):
 
 class Reader(_Handle):
     def __init__(self, connection: Connection, group: str, topic: str) -> None:
-        # By default librdkafka rests for a second whenever its queue fills.
-        defaults = {"fetch.queue.backoff.ms": 10}
+        # A short queue stays in the processor's cache. By default librdkafka rests for a second whenever it fills.
+        defaults = {"queued.min.messages": 20_000, "max.partition.fetch.bytes": 2**17, "fetch.queue.backoff.ms": 5}
         fixed = {**_CONSUMER, "group.id": group, "auto.offset.reset": "error", "enable.partition.eof": True}
         super().__init__(connection, ck.Consumer, defaults, fixed)
         self._topic = topic
@@ -209,7 +209,7 @@ class Writer(_Handle):
         failures: deque[KafkaError] = deque(maxlen=1)
         defaults = {
             "compression.type": "lz4",
-            "linger.ms": 100,
+            "linger.ms": 5,
             "retry.backoff.ms": 10,
             "queue.buffering.max.messages": 0,
         }
@@ -237,6 +237,7 @@ class Writer(_Handle):
                 deque(map(self._client.produce, repeat(topic), values, keys), maxlen=0)
             except BufferError:
                 raise seam.BrokerError("the producer's queue is full; raise queue.buffering.max.*") from None
+            self._client.poll(0)  # Frees the messages that have been delivered.
 
     def send_offsets(self, group: str, topic: str, offsets: Mapping[int, int]) -> None:
         with self._translated():

@@ -4,12 +4,14 @@ A message's key is `name#part`. Its value is a format version byte, then that pa
 """
 
 import re
+import time
 from collections.abc import Iterator, Mapping
 
 import zstandard
 
 from stream_imputer.adapters.kafka.cluster import Cluster
 from stream_imputer.adapters.kafka.seam import Edge, Writer
+from stream_imputer.adapters.kafka.topics import TOMBSTONE_LIFE_S
 from stream_imputer.domain.errors import InputError
 from stream_imputer.runtime.transport import State
 
@@ -24,13 +26,17 @@ class Store(Mapping[str, bytes]):
 
     def __init__(self, cluster: Cluster, group: str, topic: str) -> None:
         self._cluster, self._group, self._topic = cluster, group, topic
-        self._position = 0
+        self._position, self._read_at = 0, time.time()
         self._parts: dict[str, dict[int, bytes]] = {}
         self._part_counts: dict[str, int] = {}
         self._compressor = zstandard.ZstdCompressor(level=1, write_checksum=True)
 
     def catch_up(self, edge: Edge) -> None:
         """Read what was stored since the last call. Up to `written`, this waits for open transactions to end."""
+        if time.time() - self._read_at > TOMBSTONE_LIFE_S / 2:
+            # This worker was suspended, and deletions that it has not seen may have been compacted away.
+            self._position, self._parts, self._part_counts = 0, {}, {}
+        self._read_at = time.time()
         (first,), (end,) = (self._cluster.offsets(self._topic, 1, which) for which in ("first", edge))
         for fetched in self._cluster.read(self._group, self._topic, {0: max(first, self._position)}, {0: end}, True):
             for key, value in zip(fetched.keys, fetched.values, strict=True):

@@ -9,6 +9,8 @@ from stream_imputer.domain.errors import InputError
 from stream_imputer.domain.records import Records
 from stream_imputer.runtime.transport import DeadLetter
 
+TOMBSTONE_LIFE_S = 3600
+_SLICE_RECORDS = 8_000
 SERIES_CONFIG = {"cleanup.policy": "delete"}
 # The active segment is never compacted, so segments are small and short-lived: that bounds the time to restore.
 _COMPACTED_CONFIG = {
@@ -16,7 +18,7 @@ _COMPACTED_CONFIG = {
     "segment.bytes": str(16 * 2**20),
     "segment.ms": str(3_600_000),
     "min.cleanable.dirty.ratio": "0.2",
-    "delete.retention.ms": str(3_600_000),
+    "delete.retention.ms": str(1000 * TOMBSTONE_LIFE_S),
 }
 
 
@@ -49,7 +51,11 @@ def ensure_compacted(cluster: Cluster, topic: str) -> None:
 
 
 def send_records(writer: Writer, topic: str, records: Records) -> None:
-    writer.send(topic, station_keys(records), record_messages(records))
+    """In slices that stay in the processor's cache, yet hold each station many times, as the encoder prefers."""
+    size = max(_SLICE_RECORDS, 8 * len(records.names))
+    for start in range(0, len(records), size):
+        part = records[start : start + size]
+        writer.send(topic, station_keys(part), record_messages(part))
 
 
 def send_dead_letters(writer: Writer, output: str, letters: Sequence[DeadLetter]) -> None:
