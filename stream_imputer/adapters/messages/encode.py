@@ -3,7 +3,7 @@
 import base64
 from collections.abc import Callable, Iterable, Iterator, Sequence
 from itertools import repeat
-from typing import Any, Literal
+from typing import Any, Literal, cast
 
 import msgspec
 import numpy as np
@@ -44,18 +44,18 @@ def station_keys(rows: Records | Readings) -> list[bytes]:
 
 
 def record_messages(records: Records) -> list[bytes]:
-    messages = np.empty(len(records), object)
     is_plain = (records.status == Status.OBSERVED) & (records.flags == 0) & (records.revision == 0)
-    messages[is_plain] = _plain_messages(records[is_plain])
-    messages[~is_plain] = _objects(list(map(_encoder.encode, _labelled(records[~is_plain]))))
-    return messages.tolist()
+    messages = _plain_messages(records, np.where(is_plain, records.rain_mm, 0))
+    others = np.flatnonzero(~is_plain)
+    messages[others] = _objects(list(map(_encoder.encode, _labelled(records[others]))))
+    return cast(list[bytes], messages.tolist())
 
 
 def record_lines(records: Records) -> bytes:
     return b"\n".join([*record_messages(records), b""])
 
 
-def _plain_messages(records: Records) -> Array:
+def _plain_messages(records: Records, rain_mm: Floats) -> Array:
     """Nine records in ten are plain measurements, whose few stations, times and values are each encoded once."""
 
     def pieces(template: bytes, values: Iterable[object]) -> list[bytes]:
@@ -63,9 +63,7 @@ def _plain_messages(records: Records) -> Array:
 
     station = _each(records.gauge, lambda used: pieces(b'{"station":%s', map(records.names.__getitem__, used.tolist())))
     time = _each(records.time_ms, lambda used: pieces(b',"time":%s', _iso(used)))
-    rest = _each(
-        records.rain_mm, lambda used: pieces(b',"rain_mm":%s,"status":"observed","revision":0}', used.tolist())
-    )
+    rest = _each(rain_mm, lambda used: pieces(b',"rain_mm":%s,"status":"observed","revision":0}', used.tolist()))
     return np.asarray(station + time + rest)
 
 
