@@ -60,11 +60,6 @@ class Imputer:
             [np.iinfo(np.int64).max if stamp is None else self.grid.last_ended(stamp) for stamp in retired_ms], np.int64
         )
 
-    @property
-    def context_ms(self) -> tuple[int, int]:
-        """How long before and after an interval a raw reading can bear on its record."""
-        return (self.steps_before + 1) * self.grid.step_ms, self.steps_after * self.grid.step_ms
-
     def examine(self, readings: Readings, first_step: int, last_step: int) -> Evidence:
         """Measure and check these intervals. Only those with their whole context inside the block are exact."""
         depths = measure(readings, self.settings, self.grid, first_step, last_step - first_step + 1)

@@ -51,8 +51,9 @@ def folder(tmp_path_factory, broker):
 
 @pytest.mark.parametrize("page", [p for p in PAGES if blocks(p, "sh") or blocks(p, "python")], ids=lambda p: p.name)
 def test_the_commands_and_programs_of_a_page_run(page, folder, broker):
-    # Each page starts from fresh topics.
+    # Each page starts from fresh topics, and takes any free port.
     commands = re.sub(r"(--(?:topic|input|output|live) )(?=\w)", rf"\1{page.stem}.", "".join(blocks(page, "sh")))
+    commands = re.sub(r"--metrics-port \d+", "--metrics-port 0", commands)
     environment = os.environ | {"PYTHON": sys.executable, "TEST_BROKER": broker.address}
     for command in (["bash", "-c", PRELUDE + commands], [sys.executable, "-c", "".join(blocks(page, "python"))]):
         done = subprocess.run(command, cwd=folder, env=environment, capture_output=True, text=True, timeout=600)
