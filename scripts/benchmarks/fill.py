@@ -21,14 +21,6 @@ PANDAS = """
 import sys, pandas as pd
 pd.read_parquet(sys.argv[1]).melt("time", var_name="station", value_name="rain_mm").to_parquet(sys.argv[2])
 """
-ARROW_TEXT = """
-import sys, time, pathlib, pyarrow.csv as csv, pyarrow.parquet as pq
-filled = pq.read_table(sys.argv[2])
-started = time.perf_counter()
-csv.read_csv(sys.argv[1])
-csv.write_csv(filled, sys.argv[3])
-pathlib.Path(sys.argv[3]).write_text(str(time.perf_counter() - started))
-"""
 API = "import sys, pandas, stream_imputer; stream_imputer.fill(pandas.read_parquet(sys.argv[1]), sys.argv[2])"
 LOAD = """
 import sys, time, pathlib
@@ -56,13 +48,8 @@ def main(rio, scratch):
     parquet = fill(everything)
     row("`fill`, the same file", parquet, f"{parquet.wall_s / bare.wall_s:.1f}x pandas")
     row("`fill`, with 10% hidden", hidden, f"{hidden.wall_s / bare.wall_s:.1f}x pandas")
-    python(ARROW_TEXT, scratch / "all.csv", out, scratch / "seconds", repeats=1)
-    text_s, text = float((scratch / "seconds").read_text()), fill(scratch / "all.csv", scratch / "out.csv")
-    row(
-        "`fill`, CSV to CSV",
-        text,
-        f"{text.wall_s / (parquet.wall_s + text_s):.1f}x Parquet plus Arrow's {text_s:.1f} s",
-    )
+    text = fill(scratch / "all.csv", scratch / "out.csv")
+    row("`fill`, CSV to CSV", text, f"{text.wall_s / parquet.wall_s:.1f}x Parquet")
     row("`fill`, ten times the length", fill(scratch / "tenfold.parquet", repeats=1))
     row("`stream_imputer.fill`, 2.3 million readings, 15% hidden", python(API, rio / "outages.parquet", model))
     python(LOAD, model, scratch / "seconds", repeats=1)

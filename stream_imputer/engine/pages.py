@@ -21,7 +21,8 @@ class Pages:
     def write(self, number: int, content: bytes) -> None:
         """An empty page is dropped."""
         if content:
-            self._frames[number] = zstandard.compress(content, 1)
+            # A copy, since the result keeps an allocation as large as the content.
+            self._frames[number] = bytes(memoryview(zstandard.compress(content, 1)))
         else:
             self._frames.pop(number, None)
         self._changed.add(number)

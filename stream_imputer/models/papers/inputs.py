@@ -7,6 +7,7 @@ import numpy as np
 
 from stream_imputer.domain.arrays import Array, Floats, Ints
 from stream_imputer.domain.scene import Scene
+from stream_imputer.domain.time import DAY_MS
 from stream_imputer.models.papers.donors import weighted_mean
 
 
@@ -85,6 +86,9 @@ def season_of(scene: Scene, row: Ints) -> Ints:
 
 
 def day_of_year(scene: Scene, row: Ints) -> Ints:
+    """Only for daily steps. At shorter ones it names the storm, and a fit would carry its last day's rain forward."""
+    if scene.grid.step_ms < DAY_MS:
+        return np.zeros(len(row), np.int64)
     start = interval_start(scene, row)
     return np.asarray((start.astype("M8[D]") - start.astype("M8[Y]")).astype(int) + 1)
 
