@@ -12,6 +12,8 @@ from stream_imputer.adapters.kafka.cluster import Cluster
 from stream_imputer.adapters.kafka.seam import BrokerError
 
 WEDGED_S = 180
+_POLL_S = 1.0
+"""Polling is much of what an idle worker spends."""
 
 
 class Election:
@@ -49,7 +51,7 @@ class Election:
             while not self._leaving.is_set():
                 if time.monotonic() - self._asked_at > WEDGED_S:
                     raise BrokerError(f"this worker stood still for {WEDGED_S} s, and left the group")
-                if self._member.poll(0.25):
+                if self._member.poll(_POLL_S):
                     self._won.set()
                 else:
                     self._won.clear()
