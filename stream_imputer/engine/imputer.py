@@ -51,6 +51,7 @@ class Imputer:
             raise InputError("no interval of the model ends at --phase; leave it out, or train a model with it")
         self._checks = Checks(model.network)
         reach = max(map(reach_ms, (settings.telemetry, *settings.gauges.values())))
+        self.horizon_steps = self.grid.steps_in(settings.horizon_ms)
         self.reach_steps = self.grid.steps_in(reach)
         self.lookback_steps = WINDOW_STEPS + lookback_steps(self.grid) + habit_steps(self.grid) + PLACING_STEPS
         self.steps_before = self.lookback_steps + self.reach_steps

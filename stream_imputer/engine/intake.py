@@ -29,8 +29,7 @@ class Intake:
         self._imputer, self._state = imputer, state
         self._names: tuple[str, ...] = ()
         self._index: dict[str, int] = {}
-        self._horizon_steps = imputer.grid.steps_in(imputer.settings.horizon_ms)
-        ring_steps = self._horizon_steps + imputer.lookback_steps + 3 * WINDOW_STEPS + state.page_steps
+        ring_steps = imputer.horizon_steps + imputer.lookback_steps + 3 * WINDOW_STEPS + state.page_steps
         self._share = ring_steps * imputer.grid.step_ms // (30 * SECOND_MS)
 
     def screen(self, readings: Readings, wall_ms: int | None) -> tuple[Readings, Ints]:
@@ -38,7 +37,7 @@ class Intake:
         grid, cursors = self._imputer.grid, self._state.cursors
         verdicts = np.full(len(readings), Verdict.USED, np.int8)
         if cursors.output is not None:
-            closed = max(cursors.output - self._horizon_steps, cursors.frozen or -np.inf)
+            closed = max(cursors.output - self._imputer.horizon_steps, cursors.frozen or -np.inf)
             verdicts[grid.step_of(readings.stamp_ms) <= closed] = Verdict.TOO_LATE
         if wall_ms is not None:
             verdicts[readings.stamp_ms > wall_ms + grid.step_ms + self._imputer.settings.grace_ms] = Verdict.FUTURE

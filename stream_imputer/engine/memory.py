@@ -15,7 +15,6 @@ _ANCHORS_PER_GAUGE = 2
 class Memory:
     def __init__(self, imputer: Imputer, state: State) -> None:
         self._imputer, self._state = imputer, state
-        self.horizon_steps = imputer.grid.steps_in(imputer.settings.horizon_ms)
         self._reaching: tuple[tuple[str, ...], Bools] = (), np.empty(0, bool)
 
     def examine(self, first_step: int, last_step: int) -> Evidence:
@@ -49,7 +48,7 @@ class Memory:
         """Freeze what is past the horizon, and drop the pages that are past even serving as its context."""
         state = self._state
         # A reading at the edge of the horizon still changes the window before it. Revisions that are owed come first.
-        frozen = published_step - self.horizon_steps - WINDOW_STEPS - PLACING_STEPS
+        frozen = published_step - self._imputer.horizon_steps - WINDOW_STEPS - PLACING_STEPS
         if (stale := state.ledger.oldest_stale_step()) is not None:
             frozen = min(frozen, stale - 1)
         state.cursors.frozen = frozen if state.cursors.frozen is None else max(frozen, state.cursors.frozen)

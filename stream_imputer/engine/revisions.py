@@ -90,7 +90,7 @@ class Revisions:
         state, imputer = self._state, self._imputer
         if (first := state.ledger.oldest_stale_step()) is None:
             return None
-        steps = min(max(_CELLS_PER_BATCH // len(state.names), 1), self._memory.horizon_steps + 4 * WINDOW_STEPS)
+        steps = min(max(_CELLS_PER_BATCH // len(state.names), 1), imputer.horizon_steps + 4 * WINDOW_STEPS)
         entries = state.ledger.read(first, first + steps - 1, len(state.names))
         counts = entries["stale"].sum(axis=1)
         entries = entries[: np.flatnonzero((counts > 0) & (np.cumsum(counts) - counts < _STALE_PER_BATCH))[-1] + 1]

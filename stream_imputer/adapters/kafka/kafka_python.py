@@ -75,7 +75,7 @@ def _own_settings(connection: Connection) -> dict[str, Any]:
     for name, value in connection.settings.items():
         own = _SPELLINGS.get(name, name.replace(".", "_"))
         if not (defaults := [kind.DEFAULT_CONFIG[own] for kind in _KINDS if own in kind.DEFAULT_CONFIG]):
-            raise InputError(f"kafka-python has no setting {name}; check its spelling, or install stream-imputer[fast]")
+            raise InputError(f"kafka-python has no setting {name}; check its spelling, or install the `fast` extra")
         if isinstance(defaults[0], int | float) and isinstance(value, str):
             raise InputError(f"the Kafka setting {name} cannot be {value!r}; give a value like {defaults[0]}")
         settings[own] = str(value).upper() if own in ("security_protocol", "sasl_mechanism") else value

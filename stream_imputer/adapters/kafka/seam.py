@@ -122,6 +122,6 @@ class Client(Protocol):
 def choose_client(connection: Connection) -> Client:
     has_confluent = find_spec("confluent_kafka") is not None
     if connection.client == "confluent-kafka" and not has_confluent:
-        raise InputError("confluent-kafka is not installed; install stream-imputer[fast], or drop --kafka-client")
+        raise InputError("confluent-kafka is not installed; install the `fast` extra, or drop --kafka-client")
     module = "confluent" if has_confluent and connection.client != "kafka-python" else "kafka_python"
     return cast(Client, import_module(f"{__package__}.{module}"))

@@ -20,7 +20,9 @@ _shared_networks = Lock()
 
 def require_keras() -> None:
     if not (find_spec("keras") and find_spec(os.environ.get("KERAS_BACKEND", "jax"))):
-        raise InputError("fitting mlp needs Keras and JAX; add them with: pip install 'stream-imputer[neural]'")
+        raise InputError(
+            "fitting mlp needs Keras and JAX; add the `neural` extra: pip install '.[neural]' in the checkout"
+        )
 
 
 def fit_layers(features: Floats, depth_mm: Floats, widths: tuple[int, ...], epochs: int, seed: int) -> list[Floats]:

@@ -84,7 +84,7 @@ print(model.estimator.regress(scene, np.array([0]), np.array([2]), 10)[0])
 
 def test_fitting_a_perceptron_without_the_extra_says_what_to_install(history, monkeypatch):
     monkeypatch.setattr(perceptron, "find_spec", lambda name: None)
-    with pytest.raises(InputError, match=r"stream-imputer\[neural\]"):
+    with pytest.raises(InputError, match="add the `neural` extra"):
         fit(history, method="mlp")
 
 
