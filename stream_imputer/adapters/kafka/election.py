@@ -12,8 +12,8 @@ from stream_imputer.adapters.kafka.cluster import Cluster
 from stream_imputer.adapters.kafka.seam import BrokerError
 
 WEDGED_S = 180
-_POLL_S = 1.0
-"""Polling is much of what an idle worker spends."""
+_POLL_S, _REST_S = 0.25, 0.75
+"""The winner rests between polls, which are half of what an idle worker spends with kafka-python."""
 
 
 class Election:
@@ -53,6 +53,7 @@ class Election:
                     raise BrokerError(f"this worker stood still for {WEDGED_S} s, and left the group")
                 if self._member.poll(_POLL_S):
                     self._won.set()
+                    self._leaving.wait(_REST_S)
                 else:
                     self._won.clear()
         except Exception as error:
