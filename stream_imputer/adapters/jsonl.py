@@ -1,5 +1,6 @@
 """JSON Lines on pipes: readings in, records out, dead letters to a second stream."""
 
+import codecs
 import queue
 import threading
 from collections.abc import Callable
@@ -58,6 +59,8 @@ class PipeTransport:
         return Arrivals([self._decode(lines)] if lines else [], caught_up=self._chunks.empty(), ended=ended)
 
     def _decode(self, lines: list[bytes]) -> Batch:
+        if not self._lines_read:
+            lines[0] = lines[0].removeprefix(codecs.BOM_UTF8)
         is_filled = list(map(bool, map(bytes.strip, lines)))
         line_numbers = self._lines_read + 1 + np.flatnonzero(is_filled)
         self._lines_read += len(lines)

@@ -49,6 +49,11 @@ def test_bad_lines_are_dead_lettered_with_their_numbers_and_blank_ones_are_passe
     assert len(dead[1]["value"]) == MAX_MESSAGE_BYTES
 
 
+def test_a_byte_order_mark_does_not_cost_the_first_reading(imputer, patchy):
+    text = reading_lines(patchy[:2], Layout()).decode().encode("utf-8-sig")
+    assert through_pipes(imputer, text) == (filled(imputer, patchy[:2]), [])
+
+
 def test_no_input_gives_no_output(imputer):
     assert through_pipes(imputer, b"") == ([], [])
 
