@@ -19,12 +19,12 @@ from stream_imputer.engine.archive import InMemory
 from stream_imputer.engine.backfill import backfill
 from stream_imputer.engine.history import check_history
 from stream_imputer.engine.imputer import Imputer
-from stream_imputer.evaluation.scores import depth_scores
 from stream_imputer.evaluation.simulation import Simulation, simulate
 from stream_imputer.evaluation.storm_picture import draw_storm
 from stream_imputer.models.made_gaps import hide_runs, hide_singly
 from stream_imputer.models.model import Model
 from stream_imputer.models.options import Options
+from stream_imputer.models.scores import depth_scores
 from stream_imputer.models.storage import check_model_target, save_model
 from stream_imputer.models.training import fit_model
 from stream_imputer.runtime.rehearsal import stream_readings

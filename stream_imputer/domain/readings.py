@@ -57,3 +57,9 @@ class Readings:
         if np.all(self.stamp_ms[1:] >= self.stamp_ms[:-1]):
             return self
         return self[np.argsort(self.stamp_ms, kind="stable")]
+
+
+def places_among(names: Sequence[str], among: Sequence[str]) -> Ints:
+    """Each name's place among the others, as `Readings.renumbered` takes it; -1 where it is absent."""
+    index = {name: place for place, name in enumerate(among)}
+    return np.array([index.get(name, -1) for name in names], np.int32)

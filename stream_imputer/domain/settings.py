@@ -84,5 +84,10 @@ class Settings:
     grace_ms: int = 2 * MINUTE_MS
     horizon_ms: int = 7 * DAY_MS
 
+    @property
+    def all_telemetry(self) -> tuple[Telemetry, ...]:
+        """The network's, then each declared gauge's."""
+        return (self.telemetry, *self.gauges.values())
+
     def telemetry_of(self, station: str) -> Telemetry:
         return self.gauges.get(station, self.telemetry)

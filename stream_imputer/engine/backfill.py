@@ -7,6 +7,7 @@ from itertools import pairwise
 import numpy as np
 
 from stream_imputer.domain.progress import Progress, unwatched
+from stream_imputer.domain.readings import places_among
 from stream_imputer.domain.records import Records
 from stream_imputer.domain.time import format_stamp
 from stream_imputer.engine.archive import Archive
@@ -31,8 +32,7 @@ def backfill(
     """
     grid, settings, listed = imputer.grid, imputer.settings, set(imputer.listed)
     names = (*imputer.listed, *sorted(set(archive.names) - listed))
-    index = {name: place for place, name in enumerate(names)}
-    places = np.array([index[name] for name in archive.names], np.int32)
+    places = places_among(archive.names, names)
     spans = find_spans(archive, names, settings, grid)
     listed_spans = spans if len(names) == len(listed) else find_spans(archive, listed, settings, grid)
     for (_, last), (resumed, _) in pairwise(listed_spans):

@@ -54,7 +54,7 @@ def find_wild_dates(archive: Archive, grid: Grid) -> Readings:
 
 def heard_span(readings: Readings, settings: Settings, grid: Grid) -> Span:
     """The first and last interval that these readings (in time order, at least one) fall in."""
-    margin = 1 + grid.steps_in(max(each.every_ms or 0 for each in (settings.telemetry, *settings.gauges.values())))
+    margin = 1 + grid.steps_in(max(each.every_ms or 0 for each in settings.all_telemetry))
     first, last = grid.step_of(int(readings.stamp_ms[0])) - margin, grid.step_of(int(readings.stamp_ms[-1])) + margin
     heard = np.flatnonzero(measure(readings, settings, grid, first, last - first + 1).heard.any(axis=0))
     return first + int(heard[0]), first + int(heard[-1])

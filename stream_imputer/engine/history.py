@@ -7,6 +7,7 @@ import numpy as np
 from stream_imputer.domain.arrays import Floats
 from stream_imputer.domain.errors import InputError
 from stream_imputer.domain.network import Network
+from stream_imputer.domain.readings import places_among
 from stream_imputer.domain.scene import Scene
 from stream_imputer.domain.settings import DEFAULT_TIP_MM, Settings
 from stream_imputer.domain.stations import Stations
@@ -56,8 +57,7 @@ def _usable_depths(archive: Archive, stations: Stations, settings: Settings, gri
         first, last = spans[0][0], spans[-1][1]
     first = max(first, last - _MOST_CELLS // len(stations))
 
-    index = {name: place for place, name in enumerate(stations.names)}
-    places = np.array([index.get(name, -1) for name in archive.names], np.int32)
+    places = places_among(archive.names, stations.names)
     reach = grid.steps_in(max(reach_ms(settings.telemetry_of(name)) for name in stations.names))
     before, after = habit_steps(grid) + reach + PLACING_STEPS, reach + PLACING_STEPS
     depth_mm = np.empty((len(stations), last - first + 1), np.float32)

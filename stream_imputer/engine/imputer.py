@@ -50,7 +50,7 @@ class Imputer:
         if settings.phase_ms is not None and (settings.phase_ms - self.grid.origin_ms) % self.grid.step_ms:
             raise InputError("no interval of the model ends at --phase; leave it out, or train a model with it")
         self._checks = Checks(model.network)
-        reach = max(map(reach_ms, (settings.telemetry, *settings.gauges.values())))
+        reach = max(map(reach_ms, settings.all_telemetry))
         self.horizon_steps = self.grid.steps_in(settings.horizon_ms)
         self.reach_steps = self.grid.steps_in(reach)
         self.lookback_steps = WINDOW_STEPS + lookback_steps(self.grid) + habit_steps(self.grid) + PLACING_STEPS

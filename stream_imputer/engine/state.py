@@ -8,7 +8,7 @@ import numpy as np
 
 from stream_imputer.domain.arrays import Array, Floats
 from stream_imputer.domain.errors import InputError
-from stream_imputer.domain.readings import Readings
+from stream_imputer.domain.readings import Readings, places_among
 from stream_imputer.domain.time import Grid, format_duration, format_stamp
 from stream_imputer.engine import ring
 from stream_imputer.engine.clock import NEVER_MS, Clock
@@ -92,10 +92,10 @@ class State:
     def relist(self, listed: Sequence[str]) -> None:
         """Take up another list of gauges. Any other gauge stays, unlisted, while the ring holds readings of it."""
         heard = [name for name, count in zip(self.names, self.ring.held.tolist(), strict=False) if count]
-        index = {name: place for place, name in enumerate(dict.fromkeys([*listed, *heard]))}
-        if tuple(index) == self.names and len(listed) == self.listed:
+        names = tuple(dict.fromkeys([*listed, *heard]))
+        if names == self.names and len(listed) == self.listed:
             return
-        places = np.array([index.get(name, -1) for name in self.names])
+        places = places_among(self.names, names)
 
         def moved(values: Array, length: int, absent: float) -> Array:
             kept = np.flatnonzero((places[: len(values)] >= 0) & (places[: len(values)] < length))
@@ -103,11 +103,11 @@ class State:
             result[places[kept]] = values[kept]
             return result
 
-        self.names, self.listed = tuple(index), len(listed)
+        self.names, self.listed = names, len(listed)
         self.ring.renumber(places)
-        self.ledger.renumber(places, len(index))
+        self.ledger.renumber(places, len(names))
         self.anchors = self.anchors[places[self.anchors.gauge] >= 0].renumbered(self.names, places)
-        self.spent_mm = moved(self.spent_mm, len(index), 0)
+        self.spent_mm = moved(self.spent_mm, len(names), 0)
         self.clock.heard_ms = moved(self.clock.heard_ms, len(listed), NEVER_MS)
         self.clock.lead_steps = moved(self.clock.lead_steps, len(listed), 0)
 

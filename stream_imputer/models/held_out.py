@@ -9,6 +9,7 @@ from stream_imputer.domain.scene import Scene
 from stream_imputer.domain.time import WINDOW_STEPS
 from stream_imputer.models.interface import Estimator
 from stream_imputer.models.made_gaps import CASES, without
+from stream_imputer.models.scores import depth_scores, rain_scores
 
 Trial = tuple[Bools, Estimator]
 """Some rows of the history, and an estimator that took no labels from them."""
@@ -37,18 +38,6 @@ def score_held_out(
 
 
 def _scores(pairs_mm: Floats, tip_mm: float) -> dict[str, float]:
-    """NaN where a score has nothing to stand on."""
     truth_mm, fill_mm = pairs_mm
-    wet, called_wet = truth_mm > 0, fill_mm >= tip_mm / 2
-    error = np.square(truth_mm - fill_mm).sum()
-    spread = np.square(truth_mm - _ratio(truth_mm.sum(), len(truth_mm))).sum()
-    return {
-        "r2": 1 - _ratio(error, spread),
-        "rmse": _ratio(error, len(truth_mm)) ** 0.5,
-        "wet_f1": _ratio(2 * (wet & called_wet).sum(), wet.sum() + called_wet.sum()),
-        "total": _ratio(fill_mm.sum(), truth_mm.sum()),
-    }
-
-
-def _ratio(part: float, whole: float) -> float:
-    return float(part / whole) if whole > 0 else np.nan
+    depth, rain = depth_scores(truth_mm, fill_mm), rain_scores(truth_mm > 0, fill_mm >= tip_mm / 2)
+    return {"r2": depth["r2"], "rmse": depth["rmse_mm"], "wet_f1": rain["f1"], "total": depth["total_ratio"]}

@@ -56,7 +56,7 @@ def as_found(telemetry: Telemetry, value: Floats) -> Telemetry:
 
 def without_sentinels(readings: Readings, settings: Settings) -> Readings:
     """With each gauge's codes for "not measured" turned to null."""
-    codes = {code for telemetry in (settings.telemetry, *settings.gauges.values()) for code in telemetry.sentinels}
+    codes = {code for telemetry in settings.all_telemetry for code in telemetry.sentinels}
     if not codes:
         return readings
     found = np.flatnonzero(readings.value <= max(codes) + 0.001)

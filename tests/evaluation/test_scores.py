@@ -2,8 +2,9 @@ import numpy as np
 import pytest
 from sklearn import metrics
 
-from stream_imputer.evaluation.scores import Thresholds, all_scores, depth_scores, rain_scores
+from stream_imputer.evaluation.scores import Thresholds, all_scores
 from stream_imputer.models.interface import Estimates
+from stream_imputer.models.scores import depth_scores, rain_scores
 
 
 def test_scores_equal_scikit_learns():

@@ -78,7 +78,7 @@ class Decoder:
         self._decode: Callable[[Any], Any] = msgspec.json.Decoder(shape).decode
         self._station, self._time, self._value = (attrgetter(attributes[role]) for role in _ROLES)
         # Gauges in several zones leave times without an offset to the slow path.
-        zones = {telemetry.timezone for telemetry in (settings.telemetry, *settings.gauges.values())}
+        zones = {telemetry.timezone for telemetry in settings.all_telemetry}
         self._stamps = _Stamps(zones.pop() if len(zones) == 1 else None)
 
     def decode(self, values: Sequence[bytes | None], topic: str, partition: int, offsets: Ints) -> Batch:

@@ -18,13 +18,14 @@ from stream_imputer.evaluation.protocols.variants import Experiment, mean_over_g
 from stream_imputer.evaluation.reports.canvas import boxes, chart
 from stream_imputer.evaluation.reports.page import Page, Section, Table, describe_history
 from stream_imputer.evaluation.reports.titles import titled
-from stream_imputer.evaluation.scores import SEASONS, depth_scores
+from stream_imputer.evaluation.scores import SEASONS
 from stream_imputer.evaluation.splits import SPLIT_TITLES
 from stream_imputer.models.options import Options
 from stream_imputer.models.papers.donors import require_coordinates
 from stream_imputer.models.papers.gauge_fits import FEWEST_WET_ROWS
 from stream_imputer.models.papers.inputs import season_of
 from stream_imputer.models.papers.perceptron import require_keras
+from stream_imputer.models.scores import depth_scores
 
 _VARIANTS = [("mean", "A"), *((method, inputs) for inputs in "ABC" for method in ("mlp", "svr", "rf"))]
 _SCORES = ["rmse_mm", "mbe_mm", "squared_correlation", "r2"]

@@ -18,13 +18,13 @@ from stream_imputer.evaluation.protocols.variants import Experiment, mean_over_g
 from stream_imputer.evaluation.reports.canvas import boxes, chart
 from stream_imputer.evaluation.reports.page import Page, Section, Table, describe_history
 from stream_imputer.evaluation.reports.titles import titled
-from stream_imputer.evaluation.scores import depth_scores, rain_scores
 from stream_imputer.evaluation.splits import SPLIT_TITLES
 from stream_imputer.models.options import Options
 from stream_imputer.models.papers.donors import DonorTable, require_coordinates
 from stream_imputer.models.papers.gauge_fits import Training
 from stream_imputer.models.papers.method import PaperMethod
 from stream_imputer.models.papers.perceptron import require_keras
+from stream_imputer.models.scores import depth_scores, rain_scores
 
 _REGRESSORS = ("mlp", "rf", "idw", "kriging")
 _DONOR_COUNTS = (1, 2, 4, 8, 16, 32)
