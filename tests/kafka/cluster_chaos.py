@@ -104,6 +104,8 @@ def disturb_cluster(brokers, chaos, topic, readings, freeze_s):
     try:
         node = leader_of(f"{chaos.output}.state")
         disturb("the state's leader killed", partial(node.stop, crash=True), node.start, 20)
+        node = leader_of("__consumer_offsets")
+        disturb("the group coordinator restarted", node.stop, node.start, 20)
         for role, led in (("transaction", "__transaction_state"), ("group", "__consumer_offsets")):
             node = leader_of(led)
             freeze, thaw = (partial(node.send_signal, each) for each in (signal.SIGSTOP, signal.SIGCONT))

@@ -178,11 +178,11 @@ def revision_faults(messages):
 
 
 def with_late_readings(slices):
-    """One reading in 50 of each slice's last day comes with the next slice."""
+    """One reading in 47 of each slice's last day comes with the next slice. A prime spreads them over the gauges."""
     late = slices[0][:0]
     for number, part in enumerate(slices, 1):
         is_late = (
-            (np.arange(len(part)) % 50 == 0) & (part.stamp_ms > part.stamp_ms[-1] - DAY_MS) & (number < len(slices))
+            (np.arange(len(part)) % 47 == 0) & (part.stamp_ms > part.stamp_ms[-1] - DAY_MS) & (number < len(slices))
         )
         yield Readings.join(part.names, [late, part[~is_late]])
         late = part[is_late]

@@ -1,11 +1,14 @@
 """What the adapter assumes of both clients, checked against a real broker."""
 
 import random
+import threading
 import time
+from unittest.mock import Mock
 
 import pytest
 from kafka import KafkaAdminClient, TopicPartition
 
+from stream_imputer.adapters.kafka.clients.deadline import within
 from stream_imputer.adapters.kafka.clients.interface import BrokerError, OffsetGoneError
 from stream_imputer.adapters.kafka.election import Election
 from stream_imputer.adapters.kafka.store import PART_BYTES, Store
@@ -48,6 +51,36 @@ def test_a_new_holder_of_the_id_fences_the_old_one_and_hides_its_open_transactio
         old.commit()
     transact(new, topic, [b"after"])
     assert [value for fetched in committed(cluster, topic) for value in fetched.values] == [b"kept", b"after"]
+
+
+def transact_with_offsets(writer, topic, value):
+    writer.begin()
+    writer.send(topic, [b"key"], [value])
+    writer.send_offsets(topic, topic, {0: 0})
+    writer.commit()
+
+
+def test_a_writer_goes_on_committing_offsets_after_the_broker_restarts(broker, cluster, topic):
+    cluster.ensure(topic, 1, {})
+    writer = cluster.writer(topic)
+    transact_with_offsets(writer, topic, b"before")
+    broker.stop()
+    broker.start()
+    transact_with_offsets(writer, topic, b"after")
+    assert [value for fetched in committed(cluster, topic) for value in fetched.values] == [b"before", b"after"]
+
+
+@pytest.mark.parametrize("call", ["send_offsets_to_transaction", "commit_transaction"])
+def test_a_call_that_never_returns_is_an_outage_and_the_next_writer_goes_on(cluster, topic, monkeypatch, call):
+    cluster.ensure(topic, 1, {})
+    stuck, released = cluster.writer(topic), threading.Event()
+    stuck._client = Mock(wraps=stuck._client, **{call: lambda *_: released.wait(60)})
+    with monkeypatch.context() as patch, pytest.raises(BrokerError, match="no answer"):
+        patch.setattr(cluster.client, "within", lambda _, *rest: within(2, *rest))
+        transact_with_offsets(stuck, topic, b"undone")
+    transact_with_offsets(cluster.writer(topic), topic, b"after")
+    released.set()
+    assert [value for fetched in committed(cluster, topic) for value in fetched.values] == [b"after"]
 
 
 def test_a_topic_with_only_aborted_messages_holds_none(cluster, topic):

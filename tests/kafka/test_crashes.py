@@ -12,10 +12,10 @@ def test_kills_a_broker_restart_and_a_frozen_worker_lose_and_repeat_nothing(
     expected = filled(Imputer(model, Settings()), patchy, only_complete=True)
     with Chaos(broker, client, model_folder, topic) as chaos:
         worker = chaos.disturb(patchy, kills=2, restarts=1, freezes=1)
-        _, faults = chaos.audit(chaos.output, expected, model.network.tip_mm)
+        faults = [chaos.audit(each, expected, model.network.tip_mm)[1] for each in (chaos.output, chaos.live)]
         assert worker.stop() == 0
         assert "Traceback" not in worker.log
-    assert faults == {}
+    assert faults == [{}, {}]
 
 
 def test_a_standby_takes_over_from_a_killed_worker(broker, client, model, model_folder, topic, patchy):

@@ -2,7 +2,7 @@
 
 import struct
 from collections import deque
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Callable, Iterator, Mapping, Sequence
 from contextlib import contextmanager, suppress
 from importlib import import_module
 from itertools import repeat
@@ -14,6 +14,7 @@ import numpy as np
 from confluent_kafka import KafkaError, KafkaException, Message, TopicPartition
 
 from stream_imputer.adapters.kafka.clients import interface
+from stream_imputer.adapters.kafka.clients.deadline import within
 from stream_imputer.adapters.kafka.clients.interface import COMMIT_TIMEOUT_S, REQUEST_TIMEOUT_S, Edge, Fetched
 from stream_imputer.adapters.kafka.connection import Connection
 from stream_imputer.domain.errors import InputError
@@ -22,8 +23,8 @@ NAME = "confluent-kafka"
 
 admin: Any = import_module("confluent_kafka.admin")  # Its type hints leave out most of its classes.
 
-_ANSWER_S = 3 * REQUEST_TIMEOUT_S
-"""An admin request ends at its own timeout, but a worker must not stand still for ever if it does not."""
+_DEADLINE_S = COMMIT_TIMEOUT_S + 1
+"""Just past the library's own timeouts, whose errors say more."""
 _DENIED = {
     KafkaError._AUTHENTICATION,
     KafkaError.SASL_AUTHENTICATION_FAILED,
@@ -78,7 +79,7 @@ class _Handle:
         try:
             yield
         except TimeoutError:
-            raise interface.BrokerError("the client gave no answer") from None
+            raise interface.BrokerError(f"no answer in {_DEADLINE_S} s") from None
         except KafkaException as exception:
             error = exception.args[0]
             if error.code() in (KafkaError._TRANSPORT, KafkaError._TIMED_OUT):
@@ -96,8 +97,11 @@ class _Handle:
             self._client.poll(0)
 
     def close(self) -> None:
-        with suppress(KafkaException):
-            self._client.close()
+        with suppress(KafkaException, interface.BrokerError):
+            within(REQUEST_TIMEOUT_S, self._shut_down)
+
+    def _shut_down(self) -> None:
+        self._client.close()
 
 
 class Admin(_Handle):
@@ -112,37 +116,37 @@ class Admin(_Handle):
             return len(found.partitions)
 
     def topic_id(self, topic: str) -> UUID:
-        with self._translated():
-            answers = self._client.describe_topics(ck.TopicCollection([topic]), request_timeout=REQUEST_TIMEOUT_S)
-            found = answers[topic].result(_ANSWER_S).topic_id
+        (described,) = self._ask(self._client.describe_topics, ck.TopicCollection([topic])).values()
+        found = described.topic_id
         return UUID(bytes=struct.pack(">qq", found.get_most_significant_bits(), found.get_least_significant_bits()))
 
     def create(self, topic: str, partitions: int, config: Mapping[str, str]) -> None:
         wanted = admin.NewTopic(topic, partitions, config=dict(config))
         with self._translated():
-            error = self._client.create_topics([wanted], request_timeout=COMMIT_TIMEOUT_S)[topic].exception(
-                COMMIT_TIMEOUT_S + _ANSWER_S
-            )
+            answers = self._client.create_topics([wanted], request_timeout=COMMIT_TIMEOUT_S)
+            error = answers[topic].exception(_DEADLINE_S)
             if error and error.args[0].code() != KafkaError.TOPIC_ALREADY_EXISTS:
                 raise error
 
     def config(self, topic: str) -> dict[str, str]:
         resource = admin.ConfigResource(admin.ResourceType.TOPIC, topic)
-        with self._translated():
-            entries = self._client.describe_configs([resource], request_timeout=REQUEST_TIMEOUT_S)[resource].result(
-                _ANSWER_S
-            )
+        (entries,) = self._ask(self._client.describe_configs, [resource]).values()
         return {name: entry.value for name, entry in entries.items()}
 
     def offsets(self, topic: str, partitions: int, edge: Edge) -> list[int]:
         spec = admin.OffsetSpec.earliest() if edge == "first" else admin.OffsetSpec.latest()
         isolation = ck.IsolationLevel.READ_COMMITTED if edge == "committed" else ck.IsolationLevel.READ_UNCOMMITTED
         asked = {TopicPartition(topic, partition): spec for partition in range(partitions)}
-        with self._translated():
-            answers = self._client.list_offsets(asked, isolation_level=isolation, request_timeout=REQUEST_TIMEOUT_S)
-            return [answers[partition].result(_ANSWER_S).offset for partition in asked]
+        answers = self._ask(self._client.list_offsets, asked, isolation_level=isolation)
+        return [answers[partition].offset for partition in asked]
 
-    def close(self) -> None:
+    def _ask(self, request: Callable[..., Any], subjects: object, **options: object) -> dict[Any, Any]:
+        """The answer for each subject."""
+        with self._translated():
+            futures = request(subjects, request_timeout=REQUEST_TIMEOUT_S, **options)
+            return {subject: future.result(_DEADLINE_S) for subject, future in futures.items()}
+
+    def _shut_down(self) -> None:
         self._client = None
 
 
@@ -225,6 +229,8 @@ class Writer(_Handle):
             "linger.ms": 5,
             "retry.backoff.ms": 10,
             "queue.buffering.max.messages": 0,
+            # Bootstrapping again after an outage drops the brokers, but goes on waiting for the old group coordinator.
+            "metadata.recovery.strategy": "none",
         }
         fixed = {
             "enable.idempotence": True,
@@ -237,8 +243,7 @@ class Writer(_Handle):
         self._failures = failures
         self._groups: dict[str, object] = {}
         if transactional_id:
-            with self._translated():
-                self._client.init_transactions(COMMIT_TIMEOUT_S)
+            self._transact(self._client.init_transactions)
 
     def begin(self) -> None:
         with self._translated():
@@ -259,12 +264,16 @@ class Writer(_Handle):
                 outsider = Reader(self._connection, group, topic)
                 self._groups[group] = outsider._client.consumer_group_metadata()
                 outsider.close()
-            positions = [TopicPartition(topic, *position) for position in offsets.items()]
-            self._client.send_offsets_to_transaction(positions, self._groups[group], COMMIT_TIMEOUT_S)
+        positions = [TopicPartition(topic, *position) for position in offsets.items()]
+        self._transact(self._client.send_offsets_to_transaction, positions, self._groups[group])
 
     def commit(self) -> None:
+        self._transact(self._client.commit_transaction)
+
+    def _transact(self, step: Callable[..., None], *arguments: object) -> None:
+        """librdkafka ignores the timeout while it waits for a group coordinator, even one that has left the cluster."""
         with self._translated():
-            self._client.commit_transaction(COMMIT_TIMEOUT_S)
+            within(_DEADLINE_S, step, *arguments, COMMIT_TIMEOUT_S)
 
     def flush(self) -> None:
         with self._translated():
@@ -273,7 +282,7 @@ class Writer(_Handle):
             if self._failures:
                 raise KafkaException(self._failures.pop())
 
-    def close(self) -> None:
+    def _shut_down(self) -> None:
         # `Producer.close` would wait on a broker that may be gone. The id's next holder aborts what is left open.
         with suppress(KafkaException):
             self._client.purge(blocking=False)

@@ -6,8 +6,7 @@ import re
 import ssl
 import threading
 from collections import deque
-from collections.abc import Callable, Iterator, Mapping, Sequence
-from concurrent.futures import Future
+from collections.abc import Iterator, Mapping, Sequence
 from contextlib import contextmanager, suppress
 from functools import cache, lru_cache
 from operator import attrgetter
@@ -23,6 +22,7 @@ from kafka.net.compat import KafkaNetClient
 from kafka.partitioner import murmur2
 
 from stream_imputer.adapters.kafka.clients import interface
+from stream_imputer.adapters.kafka.clients.deadline import within
 from stream_imputer.adapters.kafka.clients.interface import COMMIT_TIMEOUT_S, REQUEST_TIMEOUT_S, Edge, Fetched
 from stream_imputer.adapters.kafka.connection import Connection
 from stream_imputer.domain.errors import InputError
@@ -167,26 +167,9 @@ class _Handle:
             kind = interface.AccessError if isinstance(error, _DENIED) else interface.BrokerError
             raise kind(self._connection.redact(error) or type(error).__name__) from None
 
-    def _within(self, timeout_s: float, call: Callable[..., Any], *arguments: Any, **keywords: Any) -> Any:
-        """For the calls that take no timeout. One that never returns is left on a thread that cannot hold up exit."""
-        outcome: Future[Any] = Future()
-
-        def attempt() -> None:
-            try:
-                outcome.set_result(call(*arguments, **keywords))
-            except Exception as error:
-                outcome.set_exception(error)
-
-        threading.Thread(target=attempt, daemon=True).start()
-        with self._translated():
-            try:
-                return outcome.result(timeout_s)
-            except TimeoutError:
-                raise interface.BrokerError(f"no answer to {call.__name__} in {timeout_s} s") from None
-
     def close(self) -> None:
-        with suppress(interface.BrokerError):
-            self._within(REQUEST_TIMEOUT_S, self._client.close)
+        with suppress(interface.BrokerError), self._translated():
+            within(REQUEST_TIMEOUT_S, self._client.close)
 
 
 class Admin(_Handle):
@@ -323,11 +306,13 @@ class Writer(_Handle):
 
     def send_offsets(self, group: str, topic: str, offsets: Mapping[int, int]) -> None:
         positions = {TopicPartition(topic, number): OffsetAndMetadata(offset) for number, offset in offsets.items()}
-        self._within(COMMIT_TIMEOUT_S, self._client.send_offsets_to_transaction, positions, group)
+        with self._translated():
+            within(COMMIT_TIMEOUT_S, self._client.send_offsets_to_transaction, positions, group)
 
     def commit(self) -> None:
         self.flush()
-        self._within(COMMIT_TIMEOUT_S, self._client.commit_transaction)
+        with self._translated():
+            within(COMMIT_TIMEOUT_S, self._client.commit_transaction)
 
     def flush(self) -> None:
         sent, self._unconfirmed = self._unconfirmed, []
