@@ -62,7 +62,7 @@ def run_bridge(
             too_long = [repr(each.topic.decode()) for each in deliveries if len(each.payload) > MOST_PAYLOAD_BYTES]
             cut.add(len(too_long), *too_long[:1])
 
-    with ExitStack() as opened:
+    with copied, cut, ExitStack() as opened:
         service.run(copy)
 
 

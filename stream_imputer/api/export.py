@@ -97,4 +97,5 @@ def export_table(
                     if (cluster.partitions(topic), cluster.identity(topic)) != shape:
                         return
 
-    service.run(follow)
+    with exported, unreadable:
+        service.run(follow)

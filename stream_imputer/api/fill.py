@@ -1,4 +1,4 @@
-"""The fill job: choose a model, fill, and keep summary."""
+"""The fill job: choose a model, fill, and keep a summary."""
 
 from collections.abc import Iterable, Iterator
 from contextlib import contextmanager
@@ -29,6 +29,8 @@ class Filling:
     archive: Archive
     summary: FillSummary
     progress: Progress
+    out: Path | None
+    format: str | None
 
     def records(self) -> Iterator[Records]:
         """The summary is complete once these have all been taken."""
@@ -36,9 +38,11 @@ class Filling:
             self.summary.add(records)
             yield records
 
-    def write(self, records: Iterable[Records], out: Path, format: str | None) -> None:
-        network = self.imputer.model.network
-        self.summary.notes += write_records(records, out, network.grid, network.stations, format)
+    def write(self, records: Iterable[Records]) -> None:
+        """To the file `out`, if there is one."""
+        if self.out:
+            network = self.imputer.model.network
+            self.summary.notes += write_records(records, self.out, network.grid, network.stations, self.format)
 
 
 @contextmanager
@@ -69,7 +73,7 @@ def filling(
         opened.summary.set_aside("dated far from all other readings", len(slots))
         step = "the model's" if given else "assumed from the times; --step sets another"
         summary = FillSummary(chosen, how, "as given" if job.settings.step_ms else step, opened.summary, opened.notes)
-        yield Filling(imputer, opened.archive, summary, job.progress)
+        yield Filling(imputer, opened.archive, summary, job.progress, out, format)
 
 
 def _refuse_other_options(job: Job, model: Model) -> None:

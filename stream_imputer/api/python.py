@@ -63,10 +63,10 @@ def fill(
     With no model it trains on the readings themselves, or uses the starter model where they are too few.
     The table's `attrs["summary"]` holds the figures of what was done, and `attrs["account"]` tells it in words.
     """
-    with filling(_job(readings, stations, options), _model(model), path := _path(out), format) as job:
+    with filling(_job(readings, stations, options), _model(model), _path(out), format) as job:
         records: Iterable[Records] = job.records()
-        if path:
-            job.write(records := list(records), path, format)
+        if out:
+            job.write(records := list(records))
         filled = records_frame(records)
     filled.attrs["summary"] = job.summary.figures()
     filled.attrs["account"] = "\n".join(job.summary.lines())

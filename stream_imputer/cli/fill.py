@@ -42,5 +42,5 @@ def command(
         progress_bar() as progress,
         filling(Job(readings, stations, settings, options, progress, names_method), model, out, format) as job,
     ):
-        job.write(job.records(), out, format)
+        job.write(job.records())
     click.echo("\n".join([*job.summary.lines(), f"Wrote {out}"]))

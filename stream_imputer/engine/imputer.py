@@ -16,6 +16,7 @@ from stream_imputer.engine.checked_depths import CheckedDepths
 from stream_imputer.engine.estimation import METHODS, MODEL, NO_METHOD, estimate_cells
 from stream_imputer.models.model import Model
 from stream_imputer.quality.checks import Checks, Doubts, KnownTotals, lookback_steps
+from stream_imputer.quality.checks.doubts import FLAG_OF_NUMBER
 from stream_imputer.quality.depths import STILL_OBSERVED, Depths, measure
 from stream_imputer.quality.spans import context_steps
 
@@ -151,7 +152,7 @@ def _gather(
             if wanted[row - first_row, gauge]:
                 gauges[i], rows[i], rain_mm[i], flags[i] = gauge, row, depth_mm[gauge, row], faults[gauge, row]
                 if gauge < len(lag) and lag[gauge, row] <= lookahead:
-                    flags[i] |= 1 << doubts.flag_number[gauge, row] >> 1
+                    flags[i] |= FLAG_OF_NUMBER[doubts.flag_number[gauge, row]]
                 if gauge < len(lag) and late[gauge, row]:
                     flags[i] |= _REDISTRIBUTED | _LATE_RAIN
                 if np.isnan(rain_mm[i]) or int(flags[i]) & ~STILL_OBSERVED:

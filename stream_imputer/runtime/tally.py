@@ -3,6 +3,7 @@
 import logging
 import time
 from dataclasses import dataclass
+from typing import Self
 
 _EVERY_S = 60
 
@@ -11,7 +12,7 @@ log = logging.getLogger(__name__)
 
 @dataclass
 class Tally:
-    """Logs the first count at once, and after that at most one line a minute."""
+    """Logs the first count at once, then at most one line a minute, and what is left when its `with` ends."""
 
     line: str
     """With `{count}`, and any `{detail}`."""
@@ -24,5 +25,15 @@ class Tally:
         """Call it with 0 too, so that the last of the work is reported."""
         self._count, self._detail = self._count + count, detail or self._detail
         if self._count and time.monotonic() >= self._due_at:
-            log.log(self.level, "%s", self.line.format(count=f"{self._count:,}", detail=self._detail))
-            self._count, self._due_at = 0, time.monotonic() + _EVERY_S
+            self._report()
+
+    def __enter__(self) -> Self:
+        return self
+
+    def __exit__(self, *failure: object) -> None:
+        if self._count:
+            self._report()
+
+    def _report(self) -> None:
+        log.log(self.level, "%s", self.line.format(count=f"{self._count:,}", detail=self._detail))
+        self._count, self._due_at = 0, time.monotonic() + _EVERY_S

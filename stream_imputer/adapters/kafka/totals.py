@@ -51,7 +51,10 @@ class TotalsService:
         self._state, self._group = f"{self.output}.totals-state", f"stream-imputer.totals.{self.output}"
         check_topic_names(self.input, self.output, self._state)
         self._service = Service(self.connection, self.input, self.stopping)
-        self._service.run(self._serve)
+        self._published = Tally("totals published: {count}")
+        self._unusable = Tally("messages left out: {count}; the latest: {detail}", logging.WARNING)
+        with self._published, self._unusable:
+            self._service.run(self._serve)
 
     def _serve(self, cluster: Cluster) -> None:
         self._prepare(cluster)
@@ -75,8 +78,6 @@ class TotalsService:
         offsets = msgspec.json.decode(store.get(_OFFSETS, b"{}"), type=dict[str, dict[int, int]])
         source = _Source(cluster, self._group, self.input, offsets, self.skip_lost_input)
         follower = self.start(store, [])
-        published = Tally("totals published: {count}")
-        unusable = Tally("messages left out: {count}; the latest: {detail}", logging.WARNING)
         log.info("following %s, with its totals going to %s", self.input, self.output)
         self._service.has_served = True
         parts: list[Records] = []
@@ -97,8 +98,8 @@ class TotalsService:
                 store.write(writer, {**follower.take_changes(), _OFFSETS: msgspec.json.encode(offsets)})
                 writer.send_offsets(self._group, self.input, positions)
                 writer.commit()
-            published.add(sum(len(each.totals) for each in revised))
-            unusable.add(len(faults), *faults[-1:])
+            self._published.add(sum(len(each.totals) for each in revised))
+            self._unusable.add(len(faults), *faults[-1:])
 
 
 class _Source:

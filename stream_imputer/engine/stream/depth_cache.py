@@ -89,18 +89,15 @@ class DepthCache:
         context = self._imputer.context_steps
         first = min(max(first_step, self.first_step), self.last_step)
         first, last = max(first - context, self.first_step), min(max(last_step, first) + context, self.last_step)
-        changes = self._measure(gauges, first, last)
-        # A change that runs up to either end goes on past it, across a long silence.
-        cells = changes[0].cells
-        further = cells[:, 0] & (first > self.first_step) | cells[:, -1] & (last < self.last_step)
-        if further.any():
-            changes += self._measure(gauges[further], self.first_step, self.last_step)
+        changes, further = self._measure(gauges, first, last)
+        if len(further):
+            changes += self._measure(further, self.first_step, self.last_step)[0]
         changes = [trimmed for change in changes if (trimmed := _trimmed(change, self.last_step))]
         changes += [self._check(change, known_step) for change in changes if change.is_donated]
         yield from filter(None, (_trimmed(change, known_step) for change in changes))
 
-    def _measure(self, gauges: Ints, first: int, last: int) -> list[Change]:
-        """The cells that have changed in any way, and those of them whose usable depth has."""
+    def _measure(self, gauges: Ints, first: int, last: int) -> tuple[list[Change], Ints]:
+        """What has changed, and the gauges whose change runs up to either end, and so on across a long silence."""
         state, listed, row = self._state, self._state.listed, first - self._origin
         changed, donated = np.zeros((2, len(gauges), last + 1 - first), bool)
         starts: list[Change] = []
@@ -119,11 +116,9 @@ class DepthCache:
                 inside = (first <= shares.step) & (shares.step <= last)
                 changed[np.searchsorted(gauges, shares.gauge[inside]), shares.step[inside] - first] = True
                 starts += self._starts_after_doubts(differing)
-        return [
-            Change(gauges, first, changed, is_donated=False),
-            Change(gauges, first, donated, is_donated=True),
-            *starts,
-        ]
+        further = changed[:, 0] & (first > self.first_step) | changed[:, -1] & (last < self.last_step)
+        changes = [Change(gauges, first, changed, is_donated=False), Change(gauges, first, donated, is_donated=True)]
+        return changes + starts, gauges[further]
 
     def _starts_after_doubts(self, totals: Array) -> list[Change]:
         """Where these totals begin, at gauges that hold a doubt: a total may make up for the zeros before it."""

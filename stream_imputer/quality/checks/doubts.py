@@ -7,6 +7,8 @@ import numpy as np
 from stream_imputer.domain.arrays import Bools, Ints, kernel
 from stream_imputer.domain.depth_window import NEVER_DOUBTED
 
+FLAG_OF_NUMBER = np.array([0, *(1 << bit for bit in range(32))], np.uint32)
+
 
 class Doubts(NamedTuple):
     """Each field is `gauges x rows`."""
@@ -26,7 +28,7 @@ class Doubts(NamedTuple):
         return cls(lag, np.zeros(shape, np.uint8), lag.copy(), np.zeros(shape, bool))
 
     def flags(self, rows: slice | int = slice(None)) -> Ints:
-        return np.uint32(1) << self.flag_number[:, rows] >> 1
+        return FLAG_OF_NUMBER[self.flag_number[:, rows]]
 
 
 @kernel
