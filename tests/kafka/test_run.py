@@ -1,8 +1,11 @@
 """The daemon against a real broker, with each client."""
 
+import gc
 import json
+import logging
 import socket
 import threading
+import weakref
 from contextlib import contextmanager
 from dataclasses import replace
 
@@ -219,6 +222,32 @@ def test_a_failure_at_any_step_of_a_commit_repeats_and_loses_nothing(
     catch_up(imputer, connection, route)
     assert getattr(writer, name) is original
     assert compare(Tail(connection.brokers, route.output).read(), filled(imputer, readings, only_complete=True)) == {}
+
+
+def test_a_failed_term_leaves_no_stream_in_memory(imputer, connection, route, patchy, monkeypatch):
+    streams, alive, commit = weakref.WeakSet(), [], transport.TopicTransport.commit
+
+    def attached(_, stream):
+        if stream:
+            streams.add(stream)
+            alive.append(len(streams))
+
+    def lose_the_election_twice(self, *arguments):
+        if len(alive) < 3:
+            self._election._failure = BrokerError("made to fail")
+        commit(self, *arguments)
+
+    send(connection.brokers, route.input, patchy[:999])
+    monkeypatch.setattr(UntilRested, "attached", attached)
+    monkeypatch.setattr(transport.TopicTransport, "commit", lose_the_election_twice)
+    monkeypatch.setattr("stream_imputer.adapters.kafka.service._RETRY_S", 0)
+    monkeypatch.setattr("stream_imputer.adapters.kafka.service.log", logging.Logger("keeps no tracebacks"))
+    gc.disable()
+    try:
+        catch_up(imputer, connection, route)
+    finally:
+        gc.enable()
+    assert alive == [1, 1, 1]
 
 
 def test_messages_behind_an_open_transaction_count_as_lag(imputer, connection, cluster, route, patchy, monkeypatch):

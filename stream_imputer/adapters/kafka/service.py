@@ -1,5 +1,6 @@
 """Keeps a long-running job alive through Kafka's outages."""
 
+import gc
 import logging
 import threading
 from collections.abc import Callable
@@ -44,3 +45,4 @@ class Service:
                 log.warning("starting again from the last commit: %s", error)
                 retrying()
                 self.stopping.wait(_RETRY_S)
+            gc.collect()  # A failure's traceback holds the job's whole state in a cycle, which could last for months.

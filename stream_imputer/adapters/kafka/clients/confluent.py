@@ -2,7 +2,8 @@
 
 import struct
 from collections import deque
-from collections.abc import Callable, Iterator, Mapping, Sequence
+from collections.abc import Iterator, Mapping, Sequence
+from concurrent.futures import Future
 from contextlib import contextmanager, suppress
 from importlib import import_module
 from itertools import repeat
@@ -98,7 +99,7 @@ class _Handle:
 
     def close(self) -> None:
         with suppress(KafkaException, interface.BrokerError):
-            within(REQUEST_TIMEOUT_S, self._shut_down)
+            within(REQUEST_TIMEOUT_S, "closing", self._shut_down)
 
     def _shut_down(self) -> None:
         self._client.close()
@@ -116,8 +117,8 @@ class Admin(_Handle):
             return len(found.partitions)
 
     def topic_id(self, topic: str) -> UUID:
-        (described,) = self._ask(self._client.describe_topics, ck.TopicCollection([topic])).values()
-        found = described.topic_id
+        futures = self._client.describe_topics(ck.TopicCollection([topic]), request_timeout=REQUEST_TIMEOUT_S)
+        found = self._answer(futures[topic]).topic_id
         return UUID(bytes=struct.pack(">qq", found.get_most_significant_bits(), found.get_least_significant_bits()))
 
     def create(self, topic: str, partitions: int, config: Mapping[str, str]) -> None:
@@ -130,21 +131,19 @@ class Admin(_Handle):
 
     def config(self, topic: str) -> dict[str, str]:
         resource = admin.ConfigResource(admin.ResourceType.TOPIC, topic)
-        (entries,) = self._ask(self._client.describe_configs, [resource]).values()
+        entries = self._answer(self._client.describe_configs([resource], request_timeout=REQUEST_TIMEOUT_S)[resource])
         return {name: entry.value for name, entry in entries.items()}
 
     def offsets(self, topic: str, partitions: int, edge: Edge) -> list[int]:
         spec = admin.OffsetSpec.earliest() if edge == "first" else admin.OffsetSpec.latest()
         isolation = ck.IsolationLevel.READ_COMMITTED if edge == "committed" else ck.IsolationLevel.READ_UNCOMMITTED
         asked = {TopicPartition(topic, partition): spec for partition in range(partitions)}
-        answers = self._ask(self._client.list_offsets, asked, isolation_level=isolation)
-        return [answers[partition].offset for partition in asked]
+        futures = self._client.list_offsets(asked, isolation_level=isolation, request_timeout=REQUEST_TIMEOUT_S)
+        return [self._answer(futures[partition]).offset for partition in asked]
 
-    def _ask(self, request: Callable[..., Any], subjects: object, **options: object) -> dict[Any, Any]:
-        """The answer for each subject."""
+    def _answer(self, future: Future[Any]) -> Any:
         with self._translated():
-            futures = request(subjects, request_timeout=REQUEST_TIMEOUT_S, **options)
-            return {subject: future.result(_DEADLINE_S) for subject, future in futures.items()}
+            return future.result(_DEADLINE_S)
 
     def _shut_down(self) -> None:
         self._client = None
@@ -243,7 +242,7 @@ class Writer(_Handle):
         self._failures = failures
         self._groups: dict[str, object] = {}
         if transactional_id:
-            self._transact(self._client.init_transactions)
+            self._transact("init_transactions")
 
     def begin(self) -> None:
         with self._translated():
@@ -265,15 +264,16 @@ class Writer(_Handle):
                 self._groups[group] = outsider._client.consumer_group_metadata()
                 outsider.close()
         positions = [TopicPartition(topic, *position) for position in offsets.items()]
-        self._transact(self._client.send_offsets_to_transaction, positions, self._groups[group])
+        self._transact("send_offsets_to_transaction", positions, self._groups[group])
 
     def commit(self) -> None:
-        self._transact(self._client.commit_transaction)
+        self._transact("commit_transaction")
 
-    def _transact(self, step: Callable[..., None], *arguments: object) -> None:
+    def _transact(self, step: str, *arguments: object) -> None:
         """librdkafka ignores the timeout while it waits for a group coordinator, even one that has left the cluster."""
         with self._translated():
-            within(_DEADLINE_S, step, *arguments, COMMIT_TIMEOUT_S)
+            # By name, since a bound method in a traceback would keep the client open after `close`.
+            within(_DEADLINE_S, step, lambda: getattr(self._client, step)(*arguments, COMMIT_TIMEOUT_S))
 
     def flush(self) -> None:
         with self._translated():

@@ -7,13 +7,13 @@ from concurrent.futures import Future
 from stream_imputer.adapters.kafka.clients.interface import BrokerError
 
 
-def within(timeout_s: float, call: Callable[..., object], *arguments: object) -> None:
+def within(timeout_s: float, what: str, call: Callable[[], object]) -> None:
     """A call that does not return in time is left on a thread that cannot hold up exit."""
     outcome: Future[object] = Future()
 
     def attempt() -> None:
         try:
-            outcome.set_result(call(*arguments))
+            outcome.set_result(call())
         except Exception as error:
             outcome.set_exception(error)
 
@@ -21,4 +21,4 @@ def within(timeout_s: float, call: Callable[..., object], *arguments: object) ->
     try:
         outcome.result(timeout_s)
     except TimeoutError:
-        raise BrokerError(f"no answer to {call.__name__} in {timeout_s} s") from None
+        raise BrokerError(f"no answer to {what} in {timeout_s} s") from None

@@ -8,7 +8,7 @@ import threading
 from collections import deque
 from collections.abc import Iterator, Mapping, Sequence
 from contextlib import contextmanager, suppress
-from functools import cache, lru_cache
+from functools import cache, lru_cache, partial
 from operator import attrgetter
 from typing import Any, cast
 from uuid import UUID
@@ -169,7 +169,7 @@ class _Handle:
 
     def close(self) -> None:
         with suppress(interface.BrokerError), self._translated():
-            within(REQUEST_TIMEOUT_S, self._client.close)
+            within(REQUEST_TIMEOUT_S, "closing", self._client.close)
 
 
 class Admin(_Handle):
@@ -307,12 +307,13 @@ class Writer(_Handle):
     def send_offsets(self, group: str, topic: str, offsets: Mapping[int, int]) -> None:
         positions = {TopicPartition(topic, number): OffsetAndMetadata(offset) for number, offset in offsets.items()}
         with self._translated():
-            within(COMMIT_TIMEOUT_S, self._client.send_offsets_to_transaction, positions, group)
+            send = partial(self._client.send_offsets_to_transaction, positions, group)
+            within(COMMIT_TIMEOUT_S, "send_offsets_to_transaction", send)
 
     def commit(self) -> None:
         self.flush()
         with self._translated():
-            within(COMMIT_TIMEOUT_S, self._client.commit_transaction)
+            within(COMMIT_TIMEOUT_S, "commit_transaction", self._client.commit_transaction)
 
     def flush(self) -> None:
         sent, self._unconfirmed = self._unconfirmed, []
