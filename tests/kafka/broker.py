@@ -14,12 +14,14 @@ from pathlib import Path
 
 SCRIPT = Path(__file__).parents[2] / "scripts" / "kafka"
 LAUNCHER = runpy.run_path(str(SCRIPT))
-HOST = LAUNCHER["HOST"]
+HOST, VERSION = LAUNCHER["HOST"], LAUNCHER["VERSION"]
+CRASH_SAFE_VERSION = "4.2.2"
+"""Later ones can leave a transaction hanging when the only broker crashes in a commit (KAFKA-20734)."""
 
 
 class JarBroker:
-    def __init__(self, folder, settings=None):
-        self.folder = folder
+    def __init__(self, folder, settings=None, version=VERSION):
+        self.folder, self._version = folder, version
         port, secure_port = LAUNCHER["free_ports"](2)
         self.address, self.secure_address = f"{HOST}:{port}", f"{HOST}:{secure_port}"
         self.options = [f"--port={port}"]
@@ -27,7 +29,7 @@ class JarBroker:
             self.options += [f"--secure-port={secure_port}", *(f"--set={k}={v}" for k, v in settings.items())]
 
     def start(self):
-        assert self._script("start", *self.options).split()[-1] == self.address
+        assert self._script("start", f"--version={self._version}", *self.options).split()[-1] == self.address
         self.options = []
 
     def stop(self, crash=False):
@@ -79,7 +81,7 @@ class ThreeBrokers(ExitStack):
 class ContainerBroker:
     """Its ports are the same inside and out, and fixed, so that clients find it again after a restart."""
 
-    def __init__(self, folder, settings=None):
+    def __init__(self, folder, settings=None, version=VERSION):
         from testcontainers.core.container import DockerContainer
 
         self._port, secure_port = LAUNCHER["free_ports"](2)
@@ -89,7 +91,7 @@ class ContainerBroker:
         config["advertised.listeners"] = ",".join(f"{name}://{HOST}:{port}" for name, port in ports.items())
         config["listeners"] = ",".join(f"{name}://:{port}" for name, port in (ports | {"CONTROLLER": 9093}).items())
         config["controller.quorum.voters"] = "1@localhost:9093"
-        self._container = DockerContainer(f"apache/kafka:{LAUNCHER['VERSION']}")
+        self._container = DockerContainer(f"apache/kafka:{version}")
         for name, value in config.items():
             self._container.with_env("KAFKA_" + name.upper().replace(".", "_").replace("-", "___"), value)
         for port in ports.values():
@@ -120,10 +122,10 @@ def broker_class():
 
 
 @contextmanager
-def temporary_broker(settings=None):
+def temporary_broker(settings=None, version=VERSION):
     """`settings` are those of a SASL_SSL listener named SECURE, which is there only if they are given."""
     with tempfile.TemporaryDirectory(prefix="broker-") as folder:
-        broker = broker_class()(folder, settings)
+        broker = broker_class()(folder, settings, version)
         try:
             broker.start()
             yield broker

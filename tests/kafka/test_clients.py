@@ -96,6 +96,18 @@ def test_a_topic_with_only_aborted_messages_holds_none(cluster, topic):
     assert cluster.holds_messages("test", topic)
 
 
+def test_a_read_that_an_open_transaction_blocks_says_where_it_begins(cluster, topic, monkeypatch):
+    monkeypatch.setattr("stream_imputer.adapters.kafka.cluster._STALL_S", 2)
+    cluster.ensure(topic, 1, {})
+    writer = cluster.writer(topic)
+    transact(writer, topic, [b"kept"])
+    writer.begin()
+    writer.send(topic, [b"key"], [b"left open"])
+    writer.flush()
+    with pytest.raises(BrokerError, match=r"open from offset 2 of partition 0.*find-hanging"):
+        committed(cluster, topic)
+
+
 def test_pausing_and_resuming_neither_loses_nor_repeats_messages(cluster, topic):
     cluster.ensure(topic, 1, {})
     values = [str(number).encode() for number in range(3000)]

@@ -146,7 +146,18 @@ class Cluster:
                             reader.pause(number, True)
                             del unread[number]
                 if time.monotonic() - moved_at > _STALL_S:
-                    raise BrokerError(f"reading {topic} made no progress for {_STALL_S} s")
+                    cause = self._cause_of_stall(topic, unread)
+                    raise BrokerError(f"reading {topic} made no progress for {_STALL_S} s{cause}")
+
+    def _cause_of_stall(self, topic: str, stalled: Mapping[int, int]) -> str:
+        committed = self.offsets(topic, self.partitions(topic), "committed")
+        for number, position in stalled.items():
+            if position >= committed[number]:
+                return (
+                    f", behind a transaction that is open from offset {committed[number]} of partition {number}; "
+                    "if that lasts, find it with `kafka-transactions.sh find-hanging`, and abort it in every partition"
+                )
+        return ""
 
     def holds_messages(self, group: str, topic: str) -> bool:
         partitions = self.partitions(topic)
