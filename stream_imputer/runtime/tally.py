@@ -22,7 +22,7 @@ class Tally:
     _due_at: float = 0
 
     def add(self, count: int, detail: str = "") -> None:
-        """Call it with 0 too, so that the last of the work is reported."""
+        """Call it with 0 too, so that a count is not held back until more work comes."""
         self._count, self._detail = self._count + count, detail or self._detail
         if self._count and time.monotonic() >= self._due_at:
             self._report()

@@ -45,4 +45,5 @@ class Service:
                 log.warning("starting again from the last commit: %s", error)
                 retrying()
                 self.stopping.wait(_RETRY_S)
-            gc.collect()  # A failure's traceback holds the job's whole state in a cycle, which could last for months.
+            # A failure's traceback holds the job's whole state in a cycle, and full collections are rare.
+            gc.collect()

@@ -97,7 +97,7 @@ class DepthCache:
         yield from filter(None, (_trimmed(change, known_step) for change in changes))
 
     def _measure(self, gauges: Ints, first: int, last: int) -> tuple[list[Change], Ints]:
-        """What has changed, and the gauges whose change runs up to either end, and so on across a long silence."""
+        """What has changed, and the gauges whose change runs past either end, as it can across a long silence."""
         state, listed, row = self._state, self._state.listed, first - self._origin
         changed, donated = np.zeros((2, len(gauges), last + 1 - first), bool)
         starts: list[Change] = []
