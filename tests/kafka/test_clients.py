@@ -22,10 +22,22 @@ def committed(cluster, topic):
     return list(cluster.read("test", topic, starts, ends, keys=True))
 
 
-def transact(writer, topic, values):
+def committed_values(cluster, topic):
+    return [value for fetched in committed(cluster, topic) for value in fetched.values]
+
+
+def transact(writer, topic, values, offsets=None):
     writer.begin()
     writer.send(topic, [b"key"] * len(values), values)
+    if offsets:
+        writer.send_offsets(topic, topic, offsets)
     writer.commit()
+
+
+def leave_a_transaction_open(writer, topic):
+    writer.begin()
+    writer.send(topic, [b"key"], [b"undone"])
+    writer.flush()
 
 
 def test_keys_go_to_the_partitions_that_java_clients_choose(cluster, topic):
@@ -43,31 +55,22 @@ def test_a_new_holder_of_the_id_fences_the_old_one_and_hides_its_open_transactio
     cluster.ensure(topic, 1, {})
     old = cluster.writer(topic)
     transact(old, topic, [b"kept"])
-    old.begin()
-    old.send(topic, [b"key"], [b"undone"])
-    old.flush()
+    leave_a_transaction_open(old, topic)
     new = cluster.writer(topic)
     with pytest.raises(BrokerError):
         old.commit()
     transact(new, topic, [b"after"])
-    assert [value for fetched in committed(cluster, topic) for value in fetched.values] == [b"kept", b"after"]
-
-
-def transact_with_offsets(writer, topic, value):
-    writer.begin()
-    writer.send(topic, [b"key"], [value])
-    writer.send_offsets(topic, topic, {0: 0})
-    writer.commit()
+    assert committed_values(cluster, topic) == [b"kept", b"after"]
 
 
 def test_a_writer_goes_on_committing_offsets_after_the_broker_restarts(broker, cluster, topic):
     cluster.ensure(topic, 1, {})
     writer = cluster.writer(topic)
-    transact_with_offsets(writer, topic, b"before")
+    transact(writer, topic, [b"before"], {0: 0})
     broker.stop()
     broker.start()
-    transact_with_offsets(writer, topic, b"after")
-    assert [value for fetched in committed(cluster, topic) for value in fetched.values] == [b"before", b"after"]
+    transact(writer, topic, [b"after"], {0: 0})
+    assert committed_values(cluster, topic) == [b"before", b"after"]
 
 
 @pytest.mark.parametrize("call", ["send_offsets_to_transaction", "commit_transaction"])
@@ -77,18 +80,16 @@ def test_a_call_that_never_returns_is_an_outage_and_the_next_writer_goes_on(clus
     stuck._client = Mock(wraps=stuck._client, **{call: lambda *_: released.wait(60)})
     with monkeypatch.context() as patch, pytest.raises(BrokerError, match="no answer"):
         patch.setattr(cluster.client, "within", lambda _, *rest: within(2, *rest))
-        transact_with_offsets(stuck, topic, b"undone")
-    transact_with_offsets(cluster.writer(topic), topic, b"after")
+        transact(stuck, topic, [b"undone"], {0: 0})
+    transact(cluster.writer(topic), topic, [b"after"], {0: 0})
     released.set()
-    assert [value for fetched in committed(cluster, topic) for value in fetched.values] == [b"after"]
+    assert committed_values(cluster, topic) == [b"after"]
 
 
 def test_a_topic_with_only_aborted_messages_holds_none(cluster, topic):
     cluster.ensure(topic, 1, {})
     old = cluster.writer(topic)
-    old.begin()
-    old.send(topic, [b"key"], [b"undone"])
-    old.flush()
+    leave_a_transaction_open(old, topic)
     new = cluster.writer(topic)
     assert not cluster.holds_messages("test", topic)
     transact(new, topic, [b"kept"])
@@ -101,9 +102,7 @@ def test_a_read_that_an_open_transaction_blocks_says_where_it_begins(cluster, to
     cluster.ensure(topic, 1, {})
     writer = cluster.writer(topic)
     transact(writer, topic, [b"kept"])
-    writer.begin()
-    writer.send(topic, [b"key"], [b"left open"])
-    writer.flush()
+    leave_a_transaction_open(writer, topic)
     with pytest.raises(BrokerError, match=r"open from offset 2 of partition 0.*find-hanging"):
         committed(cluster, topic)
 
